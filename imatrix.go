@@ -43,14 +43,9 @@ func (c *calibration) matrix(ctx context.Context, s *source, imageSize int, shar
 		shard.Run = dataset.Digest([]byte(shelf.digest + calibrate.Digest(samples)))
 		samples = samples[(shard.Index-1)*len(samples)/shard.Count : shard.Index*len(samples)/shard.Count]
 	}
-	m, digest := &imatrix.Matrix{}, calibrate.Digest(samples)
-	if shelf.Get(m, "imatrix", digest) {
-		report.Notef("The importance matrix comes from the cache.")
-	} else {
-		if m, err = calibrate.Importance(ctx, model.Text, samples, report); err != nil {
-			return nil, err
-		}
-		shelf.Put(m, "imatrix", digest)
+	m, err := calibrate.Importance(ctx, model.Text, samples, shelf, report)
+	if err != nil {
+		return nil, err
 	}
 	m.Shard = shard
 	return c.credit(m), nil

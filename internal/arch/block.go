@@ -1,6 +1,10 @@
 package arch
 
-import "blvq/layouts/gguf"
+import (
+	"slices"
+
+	"blvq/layouts/gguf"
+)
 
 // A Mixer is what lies between a block's readers and its writer.
 type Mixer int
@@ -26,6 +30,9 @@ type Block struct {
 
 // IsExit reports whether the block writes the model's output.
 func (b Block) IsExit() bool { return len(b.Readers) == 0 }
+
+// Matrices lists the readers and then the writer.
+func (b Block) Matrices() []string { return append(slices.Clone(b.Readers), b.Writer) }
 
 // TextBlocks lists the blocks of a text model in the order in which they run.
 func TextBlocks(t Text, m *gguf.Model) (blocks []Block) {

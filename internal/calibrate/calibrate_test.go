@@ -43,7 +43,7 @@ func TestSharingThePromptCountsItOnceForEveryCaption(t *testing.T) {
 	importance := func(captions ...string) *imatrix.Matrix {
 		data := calibrate.Data{Prompt: "What is here?", Captions: captions}
 		samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForImportance, 0, shelf{}, progress.Reporter{}))
-		return testkit.Must(calibrate.Importance(t.Context(), model.Text, samples, progress.Reporter{}))
+		return testkit.Must(calibrate.Importance(t.Context(), model.Text, samples, shelf{}, progress.Reporter{}))
 	}
 	captions := dataset.BuiltinCaptions(dataset.Calibration).Texts[:12]
 	together := importance(captions...)

@@ -11,31 +11,40 @@ import (
 	"blvq/progress"
 )
 
-// roundBytes bounds the hidden states that are held at once. Each round reads every layer's weights once.
-const roundBytes = 256 << 20
+// roundRows is about as many tokens as go through the model together. Each round reads every layer's weights once.
+const roundRows = 11_000
 
-// Importance measures a text model on samples. It works layer by layer, so only one layer's weights are ever in memory.
-func Importance(ctx context.Context, text *engine.Text, samples []Sample, report progress.Reporter) (*imatrix.Matrix, error) {
-	defer func() { text.Hook = nil }()
-	m, total := newImatrix(samples), Rows(samples)
-	perRound := max(1, len(samples)*(roundBytes/4/text.Width)/total)
-	rounds := (len(samples) + perRound - 1) / perRound
-	tick := report.Count(fmt.Sprintf("Calibrating on %d tokens", total), rounds*text.Layers)
-	for round := range slices.Chunk(samples, perRound) {
+// Importance measures a text model on samples, unless the shelf has that measurement or its beginning. It works layer by
+// layer, so only one layer's weights are ever in memory.
+func Importance(ctx context.Context, text *engine.Text, samples []Sample, shelf Shelf, report progress.Reporter) (*imatrix.Matrix, error) {
+	type state struct {
+		Samples int // that are done
+		Matrix  *imatrix.Matrix
+	}
+	var s state
+	total, key := Rows(samples), []any{"importance", Digest(samples)}
+	if !shelf.Get(&s, key...) {
+		s = state{Matrix: newImatrix(samples)}
+	} else if s.Samples == len(samples) {
+		report.Notef("The importance matrix comes from the cache.")
+		return s.Matrix, nil
+	}
+	rounds := (total + roundRows - 1) / roundRows
+	perRound := (len(samples) + rounds - 1) / rounds
+	advance := report.Step(fmt.Sprintf("Calibrating on %d tokens", total), int64((len(samples)-s.Samples)*len(text.Blocks)))
+	for round := range slices.Chunk(samples[s.Samples:], perRound) {
 		batches, err := embed(text, round, nil)
+		for i := 0; err == nil && i < len(text.Blocks); i++ {
+			err = observeBlock(ctx, &text.Stack, i, batches, s.Matrix)
+			advance(int64(len(round)))
+		}
 		if err != nil {
 			return nil, err
 		}
-		for i := range text.Blocks {
-			if err := observeBlock(ctx, &text.Stack, i, batches, m); err != nil {
-				return nil, err
-			}
-			if i%2 == 1 {
-				tick()
-			}
-		}
+		s.Samples += len(round)
+		shelf.Put(s, key...)
 	}
-	return m, nil
+	return s.Matrix, nil
 }
 
 func newImatrix(samples []Sample) *imatrix.Matrix {
@@ -76,7 +85,7 @@ func observeBlock(ctx context.Context, stack *engine.Stack, i int, batches []*ba
 	if stack.Hook = nil; err != nil || m == nil {
 		return err
 	}
-	for _, tensor := range append(slices.Clone(block.Readers), block.Writer) {
+	for _, tensor := range block.Matrices() {
 		if slices.ContainsFunc(m.Importance(tensor), func(x float32) bool { return !(x <= math.MaxFloat32) }) {
 			return fmt.Errorf("the input of %s overflows float32 on the calibration data", tensor)
 		}

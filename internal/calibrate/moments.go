@@ -1,8 +1,10 @@
 package calibrate
 
 import (
+	"cmp"
 	"slices"
 
+	"blvq/internal/arch"
 	"blvq/internal/kernels"
 	"blvq/quantizers"
 	"blvq/quantizers/blocks"
@@ -91,7 +93,16 @@ func spaced(values []float32, columns int) kernels.Matrix {
 }
 
 // dampings are the choices for one kind of matrix, which are the first guesses in the next layer.
-type dampings struct{ feedback, regression float32 }
+type dampings struct{ Feedback, Regression float32 }
+
+// guesses holds dampings for each kind of block, and for each of the covariances in it.
+type guesses map[[2]int]*dampings
+
+func (g guesses) of(b arch.Block, part int) *dampings {
+	key := [2]int{int(b.Mixer), part}
+	g[key] = cmp.Or(g[key], &dampings{})
+	return g[key]
+}
 
 // finish chooses the dampings, and lets the held-out rows join the rest. It returns the share of error that feedback
 // leaves and, if there was a y, the weights that predict it. importance weighs y's columns.
@@ -110,13 +121,13 @@ func (m *moments) finish(guess *dampings, importance []float32) (share float32, 
 	x := spaced(heldX, m.columns)
 	m.eachRun(func(c *quantizers.Covariance, first int) {
 		trial := quantizers.NewTrial(c, x.Part(0, first, x.Rows, c.Sums.Rows))
-		share += trial.ChooseDamping(guess.feedback) / float32(len(m.runs))
-		if guess.feedback = c.Damping; heldY == nil {
+		share += trial.ChooseDamping(guess.Feedback) / float32(len(m.runs))
+		if guess.Feedback = c.Damping; heldY == nil {
 			return
 		}
 		// Each run predicts all of y, so the runs are averaged.
 		var part kernels.Matrix
-		part, guess.regression = trial.Regress(m.products.Part(0, first, weights.Rows, c.Sums.Rows), spaced(heldY, weights.Rows), importance, guess.regression)
+		part, guess.Regression = trial.Regress(m.products.Part(0, first, weights.Rows, c.Sums.Rows), spaced(heldY, weights.Rows), importance, guess.Regression)
 		for r := range part.Rows {
 			kernels.Affine(weights.Row(r)[first:][:part.Columns], part.Row(r), 1/float32(len(m.runs)), 0)
 		}

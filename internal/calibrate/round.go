@@ -3,7 +3,10 @@ package calibrate
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"blvq/internal/arch"
 	"blvq/internal/engine"
@@ -37,7 +40,8 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 	model.UseInt16()
 	if NeedsTower(plan) {
 		tiles, _ := s.towerTiles()
-		r := &rounder{Survey: s, plan: plan, draft: draft.Vision, from: &s.source.Vision.Stack, to: &model.Vision.Stack,
+		r := &rounder{Survey: s, plan: plan, draft: draft.Vision, layout: layoutOf(plan.Files[1]), guesses: guesses{},
+			from: &s.source.Vision.Stack, to: &model.Vision.Stack,
 			headSize: model.Vision.Width / model.Vision.Heads, toStream: slices.Clone[[]float32], toOutput: basis.FromSource}
 		if r.exact, err = embedTiles(s.source.Vision, tiles); err != nil {
 			return err
@@ -50,10 +54,14 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 		}
 	}
 
-	r := &rounder{Survey: s, plan: plan, draft: draft.Text, from: &s.source.Text.Stack, to: &model.Text.Stack,
+	r := &rounder{Survey: s, plan: plan, draft: draft.Text, layout: layoutOf(plan.Files[0]), guesses: guesses{},
+		from: &s.source.Text.Stack, to: &model.Text.Stack,
 		headSize: model.Text.HeadSize, toStream: basis.FromSource, isRotated: basis.IsRotated()}
 	if c := s.covariance(arch.TokenEmbedding, basis.FromSource); c != nil {
-		if err := r.settle(arch.TokenEmbedding, []*quantizers.Covariance{c}, nil, kernels.Matrix{}); err != nil {
+		err := r.shelved([]string{arch.TokenEmbedding}, func() error {
+			return r.settle(arch.TokenEmbedding, []*quantizers.Covariance{c}, nil, kernels.Matrix{})
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -66,11 +74,21 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 	return r.run(ctx, report.Count("Rounding the language model", len(r.to.Blocks)))
 }
 
+func layoutOf(f *layouts.File) string {
+	var layout strings.Builder
+	for _, e := range f.Tensors {
+		fmt.Fprintln(&layout, e.Shape, e.Stored)
+	}
+	return layout.String()
+}
+
 // A rounder rounds the language model or the tower.
 type rounder struct {
 	*Survey
-	plan     *layouts.Plan
-	draft    *gguf.Model
+	plan  *layouts.Plan
+	draft *gguf.Model
+	// layout stands for the shapes and types of the draft's tensors.
+	layout   string
 	from, to *engine.Stack
 	headSize int
 	// exact runs through the source, and rounded through the draft.
@@ -81,25 +99,71 @@ type rounder struct {
 	// isRotated is set if the survey does not know the columns of the matrices that read the stream.
 	isRotated bool
 
-	guesses map[guessKey]*dampings
+	guesses guesses
 	// mixed holds each batch's input to the writer.
 	mixed []kernels.Buffer
 }
 
+// run rounds each block, or takes it from the shelf. The samples catch up with shelved blocks only if one must be rounded.
 func (r *rounder) run(ctx context.Context, tick func()) error {
-	r.guesses, r.mixed = map[guessKey]*dampings{}, make([]kernels.Buffer, len(r.rounded))
+	r.mixed = make([]kernels.Buffer, len(r.rounded))
+	reached := 0 // the block before which the samples stand
 	for i, block := range r.to.Blocks {
-		var err error
-		if rowFactors := r.fold(block); !block.IsExit() {
-			err = r.roundReaders(ctx, i, rowFactors)
-		}
-		if err == nil && block.Writer != arch.TokenEmbedding { // which is rounded first
-			err = r.roundWriter(ctx, i)
-		}
-		if err := errors.Join(err, r.file.err); err != nil {
-			return err
+		rowFactors, tensors := r.fold(block), block.Matrices()
+		if block.Writer != arch.TokenEmbedding { // which is rounded first
+			err := r.shelved(tensors, func() (err error) {
+				for ; err == nil && reached < i; reached++ {
+					err = errors.Join(runBlock(ctx, r.from, reached, r.exact), runBlock(ctx, r.to, reached, r.rounded))
+				}
+				if reached++; err == nil && !block.IsExit() {
+					err = r.roundReaders(ctx, i, rowFactors)
+				}
+				if err != nil {
+					return err
+				}
+				return r.roundWriter(ctx, i)
+			})
+			if err != nil {
+				return err
+			}
 		}
 		tick()
 	}
 	return nil
+}
+
+func runBlock(ctx context.Context, stack *engine.Stack, i int, batches []*batch) error {
+	return observeBlock(ctx, stack, i, batches, nil)
+}
+
+// shelved replaces tensors of the draft with their rounded form: from the shelf, or else by calling round.
+func (r *rounder) shelved(tensors []string, round func() error) error {
+	var work struct {
+		Data    [][]byte // by tensor
+		Guesses guesses
+	}
+	key := []any{"rounded", r.digest, r.layout, tensors}
+	if r.shelf.Get(&work, key...) {
+		for i, name := range tensors {
+			r.draft.Replace(r.asPlanned(name, work.Data[i]))
+		}
+		maps.Copy(r.guesses, work.Guesses)
+		return nil
+	}
+	if err := errors.Join(round(), r.file.err); err != nil {
+		return err
+	}
+	work.Data, work.Guesses = nil, r.guesses
+	for _, name := range tensors {
+		work.Data = append(work.Data, r.draft.Tensor(name).Data.(gguf.Stored).Bytes)
+	}
+	r.shelf.Put(work, key...)
+	return nil
+}
+
+// asPlanned returns a tensor of the draft in its planned type, with the given bytes.
+func (r *rounder) asPlanned(name string, data []byte) *gguf.Tensor {
+	t := &gguf.Tensor{Name: name, Type: r.plan.TypeOf(name), Shape: r.draft.Tensor(name).Shape}
+	t.Data = gguf.Stored{Bytes: data, RowBytes: t.RowBytes()}
+	return t
 }

@@ -43,7 +43,7 @@ func (r *rounder) roundReaders(ctx context.Context, i int, rowFactors map[string
 	if err != nil {
 		return err
 	}
-	m.finish(guessFor(r.guesses, block, 0), nil)
+	m.finish(r.guesses.of(block, 0), nil)
 	outputs := make([]*quantizers.Covariance, len(block.Readers))
 	for j, name := range block.Readers {
 		outputs[j] = r.covariance(name, func(rows []float32) []float32 {
@@ -116,7 +116,7 @@ func (r *rounder) roundWriter(ctx context.Context, i int) error {
 			importance = outputs.Variances()
 		}
 	}
-	_, correction := m.finish(guessFor(r.guesses, block, 1), importance)
+	_, correction := m.finish(r.guesses.of(block, 1), importance)
 	if err := r.settle(block.Writer, m.runs, outputs, correction); err != nil || block.IsExit() {
 		return err
 	}
@@ -135,8 +135,8 @@ func (r *rounder) settle(name string, inputs []*quantizers.Covariance, outputs *
 func (r *rounder) quantize(name string, inputs []*quantizers.Covariance, outputs *quantizers.Covariance, correction kernels.Matrix) (*gguf.Tensor, error) {
 	t := r.draft.Tensor(name)
 	defer t.Data.Release()
-	result := &gguf.Tensor{Name: name, Type: r.plan.TypeOf(name), Shape: t.Shape}
-	data := gguf.Stored{Bytes: make([]byte, result.Bytes()), RowBytes: result.RowBytes()}
+	typ := r.plan.TypeOf(name)
+	data := make([]byte, t.RowCount()*typ.Bytes(t.Columns()))
 	step := t.RowCount()
 	if outputs == nil {
 		step = maxRun // so that a vocabulary is never whole in floats
@@ -147,16 +147,16 @@ func (r *rounder) quantize(name string, inputs []*quantizers.Covariance, outputs
 				values = slices.Clone(values)
 				kernels.Add(values, correction.From(first, 0).Values)
 			}
-			if result.Type.IsFloat() {
-				result.Type.EncodeFloats(data.Bytes[first*data.RowBytes:], values)
+			dst := data[first*typ.Bytes(t.Columns()):]
+			if typ.IsFloat() {
+				typ.EncodeFloats(dst, values)
 				return nil
 			}
-			return quantizers.Feedback(data.Bytes[first*data.RowBytes:], result.Type, kernels.MatrixOf(values, t.Columns()), inputs, outputs)
+			return quantizers.Feedback(dst, typ, kernels.MatrixOf(values, t.Columns()), inputs, outputs)
 		})
 		if err != nil {
 			return nil, fmt.Errorf("tensor %s: %w", name, err)
 		}
 	}
-	result.Data = data
-	return result, nil
+	return r.asPlanned(name, data), nil
 }

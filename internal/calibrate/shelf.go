@@ -6,35 +6,41 @@ type Shelf interface {
 	Put(value any, key ...any)
 }
 
-// store shelves each covariance on its own, so that they are never in memory together.
-func (s *Survey) store(shelf Shelf, o SurveyOptions) {
-	digest := Digest(s.samples)
-	for name, i := range s.Impacts {
-		if i.Covariance.Count > 0 {
-			shelf.Put(s.file.read(i.Covariance), "covariance", digest, name)
-		}
+// storeCovariance shelves each covariance on its own, so that they are never in memory together.
+func (s *Survey) storeCovariance(tensor string, i *impact) {
+	if i.Covariance.Count == 0 {
+		return
 	}
-	if s.file.err == nil {
-		shelf.Put(s.findings, "survey", digest, o.Tower, o.Sensitivities)
+	if data := s.file.read(i.Covariance); s.file.err == nil {
+		s.shelf.Put(data, "covariance", s.digest, tensor)
 	}
 }
 
-// load looks for a survey that has at least what is asked for. More changes nothing in that.
-func (s *Survey) load(shelf Shelf, o SurveyOptions) bool {
-	digest := Digest(s.samples)
-	has := func(tower, sensitivities bool) bool {
-		s.findings = findings{}
-		return shelf.Get(&s.findings, "survey", digest, tower, sensitivities)
-	}
-	if !has(o.Tower, o.Sensitivities) && !has(true, o.Sensitivities) && !has(true, true) {
-		return false
-	}
-	for name, i := range s.Impacts {
+// loadCovariances brings those of shelved impacts into the survey's file, and reports whether all were there.
+func (s *Survey) loadCovariances(impacts map[string]*impact) bool {
+	for tensor, i := range impacts {
 		var data []byte
-		if i.Covariance.Count > 0 && !shelf.Get(&data, "covariance", digest, name) {
+		if i.Covariance.Count > 0 && !s.shelf.Get(&data, "covariance", s.digest, tensor) {
 			return false
 		}
 		i.Covariance = s.file.write(data)
 	}
 	return true
+}
+
+func (s *Survey) store() {
+	s.shelf.Put(s.findings, "survey", s.digest, s.options.Tower, s.options.Sensitivities)
+	for _, w := range s.waypoints {
+		w.clear()
+	}
+}
+
+// load looks for a survey that has at least what is asked for. More changes nothing in that.
+func (s *Survey) load() bool {
+	has := func(tower, sensitivities bool) bool {
+		s.findings = findings{}
+		return s.shelf.Get(&s.findings, "survey", s.digest, tower, sensitivities)
+	}
+	o := s.options
+	return (has(o.Tower, o.Sensitivities) || has(true, o.Sensitivities) || has(true, true)) && s.loadCovariances(s.Impacts)
 }

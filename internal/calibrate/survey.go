@@ -1,7 +1,6 @@
 package calibrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"blvq/internal/dataset"
 	"blvq/internal/engine"
 	"blvq/internal/imaging"
-	"blvq/internal/kernels"
 	"blvq/progress"
 	"blvq/quantizers/blocks"
 )
@@ -26,7 +24,12 @@ type Survey struct {
 	findings
 	source  *engine.Model
 	samples []Sample
+	digest  string // of the samples
+	options SurveyOptions
+	shelf   Shelf
 	file    *scratch
+	// waypoints are kept until the whole survey is on the shelf.
+	waypoints []*waypoint
 	// embedding gathers what a row of the token embedding is multiplied with: gradients and, in a tied head, inputs.
 	embedding *moments
 }
@@ -50,11 +53,11 @@ func NewSurvey(ctx context.Context, model *engine.Model, samples []Sample, o Sur
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{source: model, samples: samples, file: file}
-	if s.load(shelf, o) {
+	s := &Survey{source: model, samples: samples, digest: Digest(samples), options: o, shelf: shelf, file: file}
+	if s.load() {
 		report.Notef("The survey comes from the cache.")
-	} else if err = s.take(ctx, o, report); err == nil && file.err == nil {
-		s.store(shelf, o)
+	} else if err = s.take(ctx, report); err == nil && file.err == nil {
+		s.store()
 	}
 	if err := errors.Join(err, file.err); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -62,7 +65,7 @@ func NewSurvey(ctx context.Context, model *engine.Model, samples []Sample, o Sur
 	return s, nil
 }
 
-func (s *Survey) take(ctx context.Context, o SurveyOptions, report progress.Reporter) error {
+func (s *Survey) take(ctx context.Context, report progress.Reporter) error {
 	text, vision := s.source.Text, s.source.Vision
 	s.findings, s.embedding = findings{newImatrix(s.samples), map[string]*impact{}}, newMoments(text.Width)
 	batches, err := embedSplit(text, s.samples, nil)
@@ -71,14 +74,14 @@ func (s *Survey) take(ctx context.Context, o SurveyOptions, report progress.Repo
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	tick := report.Count(fmt.Sprintf("Surveying the language model on %d tokens", Rows(s.samples)), 4*len(text.Blocks))
-	gradients, err := s.sendBack(ctx, &text.Stack, batches, o, s.Imatrix, tick, func(k *engine.Block, i int, gradient []float32, observe engine.Observer) {
+	gradients, err := s.sendBack(ctx, &text.Stack, batches, s.Imatrix, tick, func(k *engine.Block, i int, gradient []float32, observe engine.Observer) {
 		s.probe(k, batches[i], gradient, random, observe)
 	})
 	if err != nil {
 		return err
 	}
 	tileGradients, err := s.surveyEmbedding(batches, gradients)
-	if err != nil || !o.Tower || vision == nil {
+	if err != nil || !s.options.Tower || vision == nil {
 		return err
 	}
 
@@ -91,7 +94,7 @@ func (s *Survey) take(ctx context.Context, o SurveyOptions, report progress.Repo
 		return err
 	}
 	tick = report.Count("Surveying the vision tower", 4*len(vision.Blocks))
-	_, err = s.sendBack(ctx, &vision.Stack, batches, o, nil, tick, func(k *engine.Block, i int, gradient []float32, observe engine.Observer) {
+	_, err = s.sendBack(ctx, &vision.Stack, batches, nil, tick, func(k *engine.Block, i int, gradient []float32, observe engine.Observer) {
 		n := batches[i].rows / (vision.ScaleFactor * vision.ScaleFactor) * text.Width
 		k.Back(batches[i].Batch, gradient, outGradients[:n], observe)
 		outGradients = outGradients[n:]
@@ -111,79 +114,6 @@ func (s *Survey) towerTiles() (tiles []*imaging.Image, all int) {
 
 // Close removes the survey's scratch file.
 func (s *Survey) Close() error { return s.file.Close() }
-
-// An exitFunc adds the gradient of batch i's last hidden states to gradient.
-type exitFunc func(k *engine.Block, i int, gradient []float32, observe engine.Observer)
-
-// sendBack runs batches through a stack and gradients back, and returns those of the batches' first hidden states.
-func (s *Survey) sendBack(ctx context.Context, stack *engine.Stack, batches []*batch, o SurveyOptions, m *imatrix.Matrix, tick func(), exit exitFunc) ([][]float32, error) {
-	file, err := newScratch(blocks.BF16)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }() // nothing in it is needed
-	inputs, gradients := make([][]spilled, len(stack.Blocks)), make([][]float32, len(batches))
-	for i, block := range stack.Blocks {
-		for j := 0; j < len(batches) && !block.IsExit(); j++ {
-			inputs[i] = append(inputs[i], file.put(batches[j].Hidden))
-		}
-		if err := errors.Join(file.err, observeBlock(ctx, stack, i, batches, m)); err != nil {
-			return nil, err
-		}
-		tick()
-	}
-
-	guesses := map[guessKey]*dampings{}
-	for i, block := range slices.Backward(stack.Blocks) {
-		tallies := map[string]*tally{}
-		err := stack.With(ctx, i, len(batches), func(k *engine.Block, j int) {
-			b := batches[j]
-			observe := func(tensor string, input, gradient kernels.Matrix) {
-				if tallies[tensor] == nil {
-					tallies[tensor] = newTally(input.Columns, gradient.Columns, len(batches), o)
-					if tensor == arch.TokenEmbedding {
-						tallies[tensor].ofInputs = s.embedding
-					}
-				}
-				tallies[tensor].add(j, input, gradient, b.isHeldOut)
-			}
-			if block.IsExit() {
-				gradients[j] = kernels.Floats(len(b.Hidden))
-				exit(k, j, gradients[j], observe)
-			} else {
-				file.get(b.Hidden, inputs[i][j])
-				k.Back(b.Batch, gradients[j], gradients[j], observe)
-			}
-		})
-		if err := errors.Join(err, file.err); err != nil {
-			return nil, err
-		}
-		for part, tensor := range append(slices.Clone(block.Readers), block.Writer) {
-			if tensor == arch.TokenEmbedding {
-				continue
-			}
-			s.Impacts[tensor] = tallies[tensor].finish(s.file, guessFor(guesses, block, 2*part), guessFor(guesses, block, 2*part+1))
-			if err := s.Impacts[tensor].weigh(stack.Tensor(tensor)); err != nil {
-				return nil, err
-			}
-		}
-		for range 3 { // going back takes that much longer
-			tick()
-		}
-	}
-	return gradients, nil
-}
-
-type guessKey struct {
-	mixer arch.Mixer
-	part  int
-}
-
-func guessFor(guesses map[guessKey]*dampings, b arch.Block, part int) *dampings {
-	key := guessKey{b.Mixer, part}
-	guesses[key] = cmp.Or(guesses[key], &dampings{})
-	return guesses[key]
-}
 
 // surveyEmbedding takes the first hidden states' gradients that go to the token embedding, and returns each tile's.
 func (s *Survey) surveyEmbedding(batches []*batch, gradients [][]float32) (map[*imaging.Image][]float32, error) {
@@ -214,6 +144,7 @@ func (s *Survey) surveyEmbedding(batches []*batch, gradients [][]float32) (map[*
 		i.Inputs = append(i.Inputs, run.Variances()...)
 	}
 	i.keep(s.file, s.embedding)
+	s.storeCovariance(arch.TokenEmbedding, i)
 	s.Impacts[arch.TokenEmbedding], s.embedding = i, nil
 	return tiles, i.weigh(s.source.Text.Tensor(arch.TokenEmbedding))
 }

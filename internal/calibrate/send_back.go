@@ -1,0 +1,101 @@
+package calibrate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"blvq/imatrix"
+	"blvq/internal/arch"
+	"blvq/internal/engine"
+	"blvq/internal/kernels"
+	"blvq/quantizers/blocks"
+)
+
+// An exitFunc adds the gradient of batch i's last hidden states to gradient.
+type exitFunc func(k *engine.Block, i int, gradient []float32, observe engine.Observer)
+
+// A descent is gradients on their way back through a stack.
+type descent struct {
+	// Passed counts the blocks behind them, from the exit on.
+	Passed    int
+	Gradients [][]float32 // by batch
+	Guesses   guesses
+	Impacts   map[string]*impact
+}
+
+// sendBack runs batches through a stack and gradients back, and returns those of the batches' first hidden states.
+func (s *Survey) sendBack(ctx context.Context, stack *engine.Stack, batches []*batch, m *imatrix.Matrix, tick func(), exit exitFunc) ([][]float32, error) {
+	file, err := newScratch(blocks.BF16)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // nothing in it is needed
+	inputs := make([][]spilled, len(stack.Blocks))
+	for i, block := range stack.Blocks {
+		for j := 0; j < len(batches) && !block.IsExit(); j++ {
+			inputs[i] = append(inputs[i], file.put(batches[j].Hidden))
+		}
+		if err := errors.Join(file.err, observeBlock(ctx, stack, i, batches, m)); err != nil {
+			return nil, err
+		}
+		tick()
+	}
+
+	d := &descent{Gradients: make([][]float32, len(batches)), Guesses: guesses{}, Impacts: map[string]*impact{}}
+	way := newWaypoint(s.shelf, "descent", s.digest, s.options.Sensitivities, stack.Blocks[0].Norm)
+	s.waypoints = append(s.waypoints, way)
+	for i, block := range slices.Backward(stack.Blocks) {
+		if i < len(stack.Blocks)-d.Passed {
+			err := s.descend(ctx, stack, i, batches, d, func(k *engine.Block, j int, observe engine.Observer) {
+				if b := batches[j]; block.IsExit() {
+					d.Gradients[j] = kernels.Floats(len(b.Hidden))
+					exit(k, j, d.Gradients[j], observe)
+				} else {
+					file.get(b.Hidden, inputs[i][j])
+					k.Back(b.Batch, d.Gradients[j], d.Gradients[j], observe)
+				}
+			})
+			if err := errors.Join(err, file.err, s.file.err); err != nil {
+				return nil, err
+			}
+			// The exit is always passed anew, since it gathers a tied head's inputs.
+			if saved := new(descent); block.IsExit() && way.load(saved) && s.loadCovariances(saved.Impacts) {
+				d = saved
+			} else {
+				way.pass(d)
+			}
+		}
+		for range 3 { // going back takes that much longer
+			tick()
+		}
+	}
+	maps.Copy(s.Impacts, d.Impacts)
+	return d.Gradients, nil
+}
+
+// descend finds the impacts of a block's matrices. back takes one batch's gradients through it.
+func (s *Survey) descend(ctx context.Context, stack *engine.Stack, i int, batches []*batch, d *descent, back func(k *engine.Block, batch int, observe engine.Observer)) error {
+	block, tallies := stack.Blocks[i], map[string]*tally{}
+	err := stack.With(ctx, i, len(batches), func(k *engine.Block, j int) {
+		back(k, j, func(tensor string, input, gradient kernels.Matrix) {
+			if tallies[tensor] == nil {
+				tallies[tensor] = newTally(input.Columns, gradient.Columns, len(batches), s.options)
+				if tensor == arch.TokenEmbedding {
+					tallies[tensor].ofInputs = s.embedding
+				}
+			}
+			tallies[tensor].add(j, input, gradient, batches[j].isHeldOut)
+		})
+	})
+	for part, tensor := range block.Matrices() {
+		if err == nil && tensor != arch.TokenEmbedding {
+			d.Impacts[tensor] = tallies[tensor].finish(s.file, d.Guesses.of(block, 2*part), d.Guesses.of(block, 2*part+1))
+			err = d.Impacts[tensor].weigh(stack.Tensor(tensor))
+			s.storeCovariance(tensor, d.Impacts[tensor])
+		}
+	}
+	d.Passed++
+	return err
+}
