@@ -82,6 +82,10 @@ func (s *session) measureLayers(ctx context.Context, texts []*sample) error {
 		models = append(models, c.model.Text)
 	}
 	batches, rows := make([][]*engine.Batch, len(models)), make([][][]float32, len(models))
+	var bases []layouts.Basis
+	for _, c := range s.candidates {
+		bases = append(bases, s.basisOf(c))
+	}
 	for layer := range s.reference.Text.Layers {
 		for i, model := range models {
 			var err error
@@ -96,7 +100,7 @@ func (s *session) measureLayers(ctx context.Context, texts []*sample) error {
 			}
 		}
 		for i, c := range s.candidates {
-			got := s.basisOf(c).ToSource(slices.Concat(rows[i+1]...))
+			got := bases[i].ToSource(slices.Concat(rows[i+1]...))
 			c.report.LayerErrors = append(c.report.LayerErrors, relativeError(got, slices.Concat(rows[0]...), s.reference.Text.Width))
 		}
 	}

@@ -146,6 +146,7 @@ func measure(ctx context.Context, options Options, candidates []*candidate) (err
 	} else if err != nil {
 		return fmt.Errorf("reference %s: %w", options.Reference.Name, err)
 	}
+	s.reference.UseInt16()
 	if options.Reference.IsCacheable {
 		if s.cache, err = cache.FromEnvironment(); err != nil {
 			return err

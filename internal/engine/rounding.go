@@ -27,10 +27,10 @@ const (
 )
 
 // RoundLikeLlamaCPP makes the model round its activations as llama.cpp does on a CPU. Without that, a quantized
-// model measures better than it runs.
+// model measures better than it runs. It multiplies as with UseInt16.
 func (m *Model) RoundLikeLlamaCPP() { m.setPrecision(likeLlamaCPP) }
 
-// UseInt16 makes the model multiply in 16-bit integers, which is faster, and exact enough for statistics.
+// UseInt16 makes the model multiply in 16-bit integers, which is faster, and about as exact as half floats.
 func (m *Model) UseInt16() { m.setPrecision(inInt16) }
 
 func (m *Model) setPrecision(p precision) {
@@ -41,28 +41,28 @@ func (m *Model) setPrecision(p precision) {
 }
 
 const (
-	// maxNarrowBytes bounds the narrowed weights that a stack keeps. The rest are narrowed anew for each product.
+	// maxNarrowBytes bounds the narrowed weights that a stack keeps. The rest are narrowed anew for each long input.
 	maxNarrowBytes = 800 << 20
 	// minNarrowRows is the fewest rows of input for which narrowing pays in a single product.
 	minNarrowRows = 16
 )
 
-// operand returns a matrix in the form in which it is multiplied. Beside inputs of 8 bits, 16 are as good as exact.
-func (s *Stack) operand(m *matrix, r rounding, rows int, scratch *kernels.Narrow) kernels.Weights {
+// operand returns a matrix in the form in which it is multiplied.
+func (s *Stack) operand(m *matrix, rows int, scratch *kernels.Narrow) (weights kernels.Weights, isNarrow bool) {
+	bytes := kernels.NarrowBytes(m.rows, m.columns)
 	switch {
 	case m.narrow != nil:
-		return m.narrow
-	case s.precision == inInt16:
+		return m.narrow, true
+	case s.precision == inFloat32:
+		return m, false
+	case s.narrowBytes+bytes <= maxNarrowBytes:
 		defer m.source.Release()
-		if bytes := kernels.NarrowBytes(m.rows, m.columns); s.narrowBytes+bytes <= maxNarrowBytes {
-			m.narrow, s.narrowBytes = new(kernels.Narrow).Set(m), s.narrowBytes+bytes
-			return m.narrow
-		}
-		return scratch.Set(m)
-	case r >= toQ8_0 && rows >= minNarrowRows:
-		return scratch.Set(m)
+		m.narrow, s.narrowBytes = new(kernels.Narrow).Set(m), s.narrowBytes+bytes
+		return m.narrow, true
+	case rows >= minNarrowRows:
+		return scratch.Set(m), true
 	}
-	return m
+	return m, false
 }
 
 func (s *Stack) roundingFor(t *blocks.Type) rounding {

@@ -110,12 +110,15 @@ type product struct {
 
 func (s *Stack) multiply(input []float32, products ...product) {
 	var names []string
-	var work [roundings][]kernels.Product
+	var work [2 * roundings][]kernels.Product // by rounding: of narrow weights, and then of others
 	columns := products[0].matrix.columns
 	for i, p := range products {
 		r := s.roundingFor(p.matrix.typ)
 		names = append(names, p.matrix.name)
-		weights := s.operand(p.matrix, r, len(input)/columns, &s.narrow[i])
+		weights, isNarrow := s.operand(p.matrix, len(input)/columns, &s.narrow[i])
+		if !isNarrow {
+			r += roundings
+		}
 		work[r] = append(work[r], kernels.Product{Weights: weights, Out: p.out, Bias: p.matrix.bias, Accumulate: p.accumulate})
 	}
 	if s.Hook != nil {
@@ -123,7 +126,7 @@ func (s *Stack) multiply(input []float32, products ...product) {
 	}
 	for r, products := range work {
 		if len(products) > 0 {
-			kernels.MatMul(s.round(rounding(r), input, columns), products...)
+			kernels.MatMul(s.round(rounding(r)%roundings, input, columns), products...)
 		}
 	}
 }
