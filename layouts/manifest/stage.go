@@ -13,29 +13,15 @@ import (
 	"blvq/internal/atomicfile"
 )
 
-// A new build is written to stagingDir. Renaming that to committedDir is the commit point: before it the old build
-// is untouched, and after it any command can finish moving the new one into place.
-const (
-	workDir      = ".blvq"
-	stagingDir   = workDir + "/staging"
-	committedDir = workDir + "/committed"
-)
-
 // RejectedDir is where, below the output folder, a build goes that must not replace the one there.
 const RejectedDir = "rejected"
-
-func folderLock(dir string) *flock.Flock { return flock.New(filepath.Join(dir, workDir, "lock")) }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
 
 // A Stage is a build on its way into a folder, which it holds locked until Close.
 type Stage struct {
 	Manifest Manifest
 
 	dir     string
+	inputs  []string
 	lock    *flock.Flock
 	created bool
 }
@@ -43,14 +29,14 @@ type Stage struct {
 // NewStage prepares to write files of the given names to dir. It refuses at once if that would overwrite a file that
 // blvq did not write, or remove one of the inputs.
 func NewStage(dir string, names, inputs []string) (*Stage, error) {
-	s := &Stage{Manifest: Manifest{Version: Version, Runtime: TargetRuntime}, dir: dir, lock: folderLock(dir), created: !exists(dir)}
-	if err := os.MkdirAll(filepath.Join(dir, workDir), 0o777); err != nil {
+	s := &Stage{Manifest: Manifest{Version: Version, Runtime: TargetRuntime}, dir: dir, inputs: inputs, created: !exists(dir)}
+	var err error
+	if s.lock, err = lockFolder(dir); err != nil {
 		return nil, err
 	}
-	if locked, err := s.lock.TryLock(); err != nil || !locked {
-		return nil, errors.Join(fmt.Errorf("another blvq is writing to %s: wait for it, or choose another folder", dir), err)
-	}
-	err := errors.Join(finish(dir), os.RemoveAll(s.Dir()))
+	// A rejected build may have been cut off too. Whatever is wrong there matters only to the next one rejected.
+	_, _ = Open(filepath.Join(dir, RejectedDir))
+	err = errors.Join(finish(dir), os.RemoveAll(s.Dir()))
 	if err == nil {
 		err = errors.Join(checkReplaceable(dir, names, inputs), os.Mkdir(s.Dir(), 0o777))
 	}
@@ -71,10 +57,15 @@ func checkReplaceable(dir string, names, inputs []string) error {
 		}
 	}
 	for _, f := range old.Files {
+		path := filepath.Join(dir, f.Name)
 		for _, input := range inputs {
-			if atomicfile.Same(input, filepath.Join(dir, f.Name)) {
+			if atomicfile.Same(input, path) {
 				return fmt.Errorf("%s belongs to the build in %s, which the new one would replace: choose another output folder", input, dir)
 			}
+		}
+		// A name in the manifest does not show that the file is still the one that blvq wrote.
+		if digest, err := HashFile(path); exists(path) && digest != f.SHA256 {
+			return errors.Join(fmt.Errorf("%s has changed since it was built, and will not be replaced: move or delete it, or choose another output folder", path), err)
 		}
 	}
 	return nil
@@ -104,7 +95,7 @@ func (s *Stage) Commit() error { return s.commitTo(s.dir) }
 
 // Reject puts the staged build in the folder's RejectedDir, and returns that path.
 func (s *Stage) Reject() (string, error) {
-	target, err := NewStage(filepath.Join(s.dir, RejectedDir), nil, nil)
+	target, err := NewStage(filepath.Join(s.dir, RejectedDir), nil, s.inputs)
 	if err != nil {
 		return "", err
 	}
@@ -118,47 +109,19 @@ func (s *Stage) commitTo(dir string) error {
 	if err := atomicfile.Write(filepath.Join(s.Dir(), FileName), s.Manifest.Write); err != nil {
 		return err
 	}
+	flush(s.Dir())
 	if err := os.Rename(s.Dir(), filepath.Join(dir, committedDir)); err != nil {
 		return err
 	}
+	flush(filepath.Join(dir, workDir))
 	return finish(dir)
-}
-
-// finish moves a committed build into place. It can be cut off anywhere and run again, because the new manifest
-// moves last.
-func finish(dir string) error {
-	committed := filepath.Join(dir, committedDir)
-	if !exists(filepath.Join(committed, FileName)) {
-		return os.RemoveAll(committed)
-	}
-	old, errOld := readOrEmpty(dir)
-	next, errNext := read(committed)
-	if err := errors.Join(errOld, errNext); err != nil {
-		return err
-	}
-	for _, f := range old.Files {
-		if path := filepath.Join(dir, f.Name); !next.lists(f.Name) && exists(path) {
-			if err := os.Remove(path); err != nil {
-				return err
-			}
-		}
-	}
-	for _, f := range append(next.Files, File{Name: FileName}) {
-		if path := filepath.Join(committed, f.Name); exists(path) {
-			if err := os.Rename(path, filepath.Join(dir, f.Name)); err != nil {
-				return err
-			}
-		}
-	}
-	return os.RemoveAll(committed)
 }
 
 // Close discards whatever was not committed, and unlocks the folder.
 func (s *Stage) Close() error {
-	err := errors.Join(os.RemoveAll(s.Dir()), s.lock.Unlock())
+	err := os.RemoveAll(s.Dir())
 	if entries, _ := os.ReadDir(s.dir); s.created && len(entries) == 1 && !exists(filepath.Join(s.dir, committedDir)) {
-		// Nothing came of this folder. These fail, harmlessly, if another build has moved in meanwhile.
-		_, _, _ = os.Remove(s.lock.Path()), os.Remove(filepath.Join(s.dir, workDir)), os.Remove(s.dir)
+		return errors.Join(err, unlockAndRemove(s.dir, s.lock))
 	}
-	return err
+	return errors.Join(err, s.lock.Unlock())
 }

@@ -4,7 +4,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"blvq/internal/testkit"
@@ -52,20 +55,98 @@ func TestACrashBeforeTheCommitPointKeepsTheOldBuild(t *testing.T) {
 	wantBuild(t, dir, "new", "b.gguf")
 }
 
-func TestACrashAfterTheCommitPointIsCompleted(t *testing.T) {
-	moves := []string{"b.gguf", "c.gguf", FileName}
-	for done := range len(moves) + 1 {
-		dir, elsewhere := t.TempDir(), t.TempDir()
-		publish(dir, "old", "a.gguf", "b.gguf")
-		publish(elsewhere, "new", "b.gguf", "c.gguf")
-		testkit.Check(os.CopyFS(filepath.Join(dir, committedDir), os.DirFS(elsewhere)))
-		if done > 0 {
-			testkit.Check(os.Remove(filepath.Join(dir, "a.gguf")))
+// cutOff leaves dir as a crash does that comes so many moves after the commit point. It returns the moves left.
+func cutOff(t *testing.T, dir string, done int, names ...string) (left int) {
+	elsewhere := t.TempDir()
+	publish(elsewhere, "new", names...)
+	testkit.Check(os.RemoveAll(filepath.Join(elsewhere, workDir)))
+	testkit.Check(os.Rename(elsewhere, filepath.Join(dir, committedDir)))
+	moves := testkit.Must(remainingMoves(dir))
+	for _, m := range moves[:done] {
+		testkit.Check(m.do())
+	}
+	return len(moves) - done
+}
+
+func TestACrashAtAnyStepOfTheSwapMixesNothingAndIsCompleted(t *testing.T) {
+	for done, left := 0, 1; left > 0; done++ {
+		dir := t.TempDir()
+		publish(dir, "old", "a.gguf", "b.gguf", "c.gguf", "d.gguf")
+		testkit.Check(os.Remove(filepath.Join(dir, "c.gguf")))
+		left = cutOff(t, dir, done, "b.gguf", "c.gguf", "d.gguf")
+
+		labels := map[string]int{}
+		for _, path := range testkit.Must(filepath.Glob(filepath.Join(dir, "*.gguf"))) {
+			labels[string(testkit.Must(os.ReadFile(path)))]++
 		}
-		for _, name := range moves[:done] {
-			testkit.Check(os.Rename(filepath.Join(dir, committedDir, name), filepath.Join(dir, name)))
+		if len(labels) > 1 || exists(filepath.Join(dir, FileName)) && labels["old"]+labels["new"] != 3 {
+			t.Errorf("after %d moves, the folder shows %v", done, labels)
 		}
-		wantBuild(t, dir, "new", "b.gguf", "c.gguf")
+		wantBuild(t, dir, "new", "b.gguf", "c.gguf", "d.gguf")
+	}
+}
+
+func TestAFileThatComesAfterACrashIsKept(t *testing.T) {
+	dir := t.TempDir()
+	publish(dir, "old", "a.gguf")
+	cutOff(t, dir, 2, "a.gguf")
+	mine := filepath.Join(dir, "a.gguf")
+	testkit.Check(os.WriteFile(mine, []byte("mine"), 0o666))
+	_, err := Open(dir)
+	testkit.WantError(t, err, "a.gguf is in the way")
+	testkit.Check(os.Rename(mine, mine+".kept"))
+	wantBuild(t, dir, "new", "a.gguf")
+}
+
+func TestAFileThatChangesDuringABuildIsKept(t *testing.T) {
+	dir := t.TempDir()
+	publish(dir, "old", "a.gguf")
+	s := staged(dir, "new", "b.gguf")
+	testkit.Check(os.WriteFile(filepath.Join(dir, "a.gguf"), []byte("own"), 0o666))
+	testkit.WantError(t, s.Commit(), "a.gguf has changed")
+	testkit.Check(s.Close())
+}
+
+func TestARejectedBuildReplacesNoInputAndItsSwapIsCompleted(t *testing.T) {
+	dir := t.TempDir()
+	rejected := filepath.Join(dir, RejectedDir)
+	publish(rejected, "old", "a.gguf")
+	cutOff(t, rejected, 1, "b.gguf")
+	s := testkit.Must(NewStage(dir, nil, []string{filepath.Join(rejected, "b.gguf")}))
+	if exists(filepath.Join(rejected, committedDir)) {
+		t.Error("the swap is still half done")
+	}
+	_, err := s.Reject()
+	testkit.WantError(t, err, "would replace")
+	testkit.Check(s.Close())
+	wantBuild(t, rejected, "new", "b.gguf")
+}
+
+func TestBuildsThatGiveUpANewFolderNeverLetTwoIn(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "dist")
+	var inside, admitted atomic.Int32
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for range 500 {
+				s, err := NewStage(dir, nil, nil)
+				if err != nil {
+					continue
+				}
+				admitted.Add(1)
+				s.created = true // so that each one tries to remove the folder
+				holders := inside.Add(1)
+				runtime.Gosched()
+				if holders > 1 || !exists(s.Dir()) {
+					t.Error("two builds hold the folder")
+				}
+				inside.Add(-1)
+				testkit.Check(s.Close())
+			}
+		})
+	}
+	if group.Wait(); admitted.Load() == 0 {
+		t.Error("no build got the folder")
 	}
 }
 
