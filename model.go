@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -108,7 +109,7 @@ func (o ModelOptions) openWith(ctx context.Context, fetch fetchFunc) (*source, e
 	s.digest = func() (string, error) { return s.digestOf(0, len(s.files)) }
 
 	info, err := os.Stat(o.Model)
-	if err == nil && (!info.IsDir() || IsBuildFolder(o.Model)) {
+	if err == nil && (!info.IsDir() || IsBuildFolder(o.Model) && !hasSafetensors(o.Model)) {
 		return s, o.openGGUF(s)
 	}
 	if o.MMProj != "" && err == nil {
@@ -120,6 +121,12 @@ func (o ModelOptions) openWith(ctx context.Context, fetch fetchFunc) (*source, e
 	}
 	s.Resources = append(s.Resources, l)
 	return s, nil
+}
+
+// hasSafetensors tells a checkpoint or an adapter that has been built into its own folder from a plain build.
+func hasSafetensors(dir string) bool {
+	names, _ := fs.Glob(os.DirFS(dir), "*.safetensors") // the pattern is sound
+	return len(names) > 0
 }
 
 func (o ModelOptions) openGGUF(s *source) error {
