@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 
+	"blvq/internal/temporary"
 	"blvq/layouts"
 	"blvq/layouts/manifest"
 	"blvq/progress"
@@ -49,6 +51,7 @@ type Result struct {
 // Build calibrates, quantizes and verifies. The output folder changes only if the build passes; a missed budget is
 // a verdict in the report, not an error.
 func Build(ctx context.Context, o BuildOptions) (_ *Result, err error) {
+	temporary.Sweep(os.TempDir())
 	// Everything that can be wrong with the input is found before the slow work.
 	if o.SkipVerify && (o.Gate.Budget.NeedsReference() || o.Gate.Runtime != nil) {
 		return nil, errors.New("verification cannot be skipped with a runtime, or with a budget on more than size")

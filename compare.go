@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
+	"blvq/internal/temporary"
 	"blvq/progress"
 	"blvq/verify"
 )
@@ -45,10 +45,11 @@ func Compare(ctx context.Context, o CompareOptions) (_ *verify.Comparison, err e
 	}
 	dir := o.Output
 	if dir == "" {
-		if dir, err = os.MkdirTemp("", "blvq-"); err != nil {
+		var remove closerFunc
+		if dir, remove, err = temporary.Dir(); err != nil {
 			return nil, err
 		}
-		defer closeInto(&err, closerFunc(func() error { return os.RemoveAll(dir) }))
+		defer closeInto(&err, remove)
 	}
 	outputs := make([]*output, len(variants))
 	for i, v := range variants {

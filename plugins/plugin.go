@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"blvq/internal/temporary"
 	"blvq/plugins/sdk/protocol"
 )
 
@@ -66,19 +68,24 @@ func (program Program) Start(ctx context.Context) (_ *Plugin, err error) {
 
 func (p *Plugin) connect() error {
 	defer p.watch().Stop()
-	var socketDir string
+	socketDir, remove, err := temporary.Dir()
+	if err != nil {
+		return err
+	}
+	// The connection outlives the socket's name.
+	defer func() { _ = remove() }()
 	p.client = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: protocol.Handshake, Plugins: protocol.Services(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
 		Logger: hclog.NewNullLogger(), SyncStdout: &p.process.log, SyncStderr: &p.process.log, StartTimeout: p.timeout + grace,
 		// Windows connects over TCP, which any local user can reach. Elsewhere the socket's permissions suffice.
-		AutoMTLS: runtime.GOOS == "windows",
-		RunnerFunc: func(_ hclog.Logger, template *exec.Cmd, dir string) (runner.Runner, error) {
-			p.process.command.Env, socketDir = template.Env, dir
+		AutoMTLS:         runtime.GOOS == "windows",
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketDir},
+		RunnerFunc: func(_ hclog.Logger, template *exec.Cmd, _ string) (runner.Runner, error) {
+			// The folder that go-plugin makes inside this one could make the path too long for a socket.
+			p.process.command.Env = slices.Concat(template.Env, []string{plugin.EnvUnixSocketDir + "=" + socketDir})
 			return p.process, nil
 		},
 	})
-	// The connection outlives the socket's name, and nothing is left behind if blvq is killed.
-	defer func() { _ = os.RemoveAll(socketDir) }()
 	connection, err := p.client.Client()
 	if err != nil {
 		return errors.New(strings.SplitN(err.Error(), "\n", 2)[0])

@@ -6,6 +6,7 @@ import (
 
 	"blvq/internal/mapped"
 	"blvq/internal/parallel"
+	"blvq/internal/temporary"
 )
 
 const (
@@ -17,17 +18,18 @@ const (
 // a gRPC message would copy them several times more.
 type window struct {
 	*mapped.File
-	path string
-	free chan int // offsets of the slots not in use
+	path   string
+	remove func() error
+	free   chan int // offsets of the slots not in use
 }
 
 func newWindow() (*window, error) {
-	file, err := os.CreateTemp("", "blvq-window-")
+	file, remove, err := temporary.File(os.TempDir(), 0o600)
 	if err != nil {
 		return nil, err
 	}
 	slots := min(maxSlots, parallel.Threads()+1)
-	w := &window{path: file.Name(), free: make(chan int, slots)}
+	w := &window{path: file.Name(), remove: remove, free: make(chan int, slots)}
 	for slot := range slots {
 		w.free <- slot * slotBytes
 	}
@@ -42,7 +44,7 @@ func newWindow() (*window, error) {
 }
 
 // unlink leaves nothing behind if blvq is killed. Windows refuses while the file is mapped, so Close tries again.
-func (w *window) unlink() { _ = os.Remove(w.path) }
+func (w *window) unlink() { _ = w.remove() }
 
 func (w *window) Close() error {
 	defer w.unlink()

@@ -13,6 +13,7 @@ import (
 	"blvq/internal/dataset"
 	"blvq/internal/kernels"
 	"blvq/internal/parallel"
+	"blvq/internal/temporary"
 	"blvq/layouts/gguf"
 	"blvq/verify/runtimes"
 )
@@ -26,11 +27,11 @@ func measureForeign(ctx context.Context, options Options, candidates []*candidat
 	if err != nil {
 		return fmt.Errorf("reference %s: %w by the built-in engine, and %w", options.Reference.Name, why, err)
 	}
-	dir, err := os.MkdirTemp("", "blvq-verify-")
+	dir, remove, err := temporary.Dir()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	defer func() { err = errors.Join(err, remove()) }()
 	job, err := stageForeign(ctx, options, dir)
 	if err != nil {
 		return err

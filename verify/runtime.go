@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"blvq/internal/arch"
@@ -13,6 +12,7 @@ import (
 	"blvq/internal/engine"
 	"blvq/internal/imaging"
 	"blvq/internal/kernels"
+	"blvq/internal/temporary"
 	"blvq/verify/runtimes"
 )
 
@@ -44,11 +44,11 @@ func (s *session) askRuntime(ctx context.Context, c *candidate, outcomes []*outc
 	}
 
 	// llama.cpp takes the image size from the mmproj alone, so fewer tiles need a copy of it.
-	dir, err := os.MkdirTemp("", "blvq-")
+	dir, remove, err := temporary.Dir()
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	defer func() { err = errors.Join(err, remove()) }()
 	mmproj, path := c.pair.Vision.Clone(), filepath.Join(dir, "mmproj.gguf")
 	mmproj.Metadata.Set(arch.ImageSizeKey, c.model.Vision.TileSize)
 	if err := atomicfile.Write(path, func(w io.Writer) error { return mmproj.Write(ctx, w) }); err != nil {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"blvq/internal/temporary"
 )
 
 const (
@@ -30,7 +32,7 @@ func (c *Client) Peek(ctx context.Context, id ID, wanted func(string) bool) (dir
 	if !slices.ContainsFunc(files, func(f file) bool { return !cache.isLinked(commit, f) }) {
 		return cache.snapshot(commit), func() error { return nil }, nil
 	}
-	if dir, err = os.MkdirTemp("", "blvq-peek-"); err != nil {
+	if dir, cleanup, err = temporary.Dir(); err != nil {
 		return "", nil, err
 	}
 	for _, f := range files {
@@ -44,10 +46,10 @@ func (c *Client) Peek(ctx context.Context, id ID, wanted func(string) bool) (dir
 			err = c.fetch(ctx, f, path, nil)
 		}
 		if err != nil {
-			return "", nil, errors.Join(fmt.Errorf("%s: %s: %w", id, f.name, err), os.RemoveAll(dir))
+			return "", nil, errors.Join(fmt.Errorf("%s: %s: %w", id, f.name, err), cleanup())
 		}
 	}
-	return dir, func() error { return os.RemoveAll(dir) }, nil
+	return dir, cleanup, nil
 }
 
 func borrow(cached, path string) error {

@@ -2,34 +2,55 @@
 package atomicfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+
+	"blvq/internal/temporary"
 )
 
 // Write replaces the file at path with what write produces, unless that fails. It creates the file's folder.
 func Write(path string, write func(io.Writer) error) error {
+	// A rename would put the file in the place of a link or a device.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file, and will not be replaced", path)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	// os.CreateTemp would ignore the user's umask.
-	file, err := os.OpenFile(filepath.Join(filepath.Dir(path), "."+rand.Text()+".partial"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, remove, err := temporary.File(filepath.Dir(path), 0o666)
 	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
+		return blame(path, err)
 	}
-	if err = write(file); err == nil {
-		err = file.Sync()
+	if err = write(writer{file, path}); err == nil {
+		err = blame(path, file.Sync())
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	if err = errors.Join(err, blame(path, file.Close())); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
+	return errors.Join(err, remove())
+}
+
+// A writer fills the temporary file that will become path.
+type writer struct {
+	file *os.File
+	path string
+}
+
+func (w writer) Write(p []byte) (int, error) {
+	n, err := w.file.Write(p)
+	return n, blame(w.path, err)
+}
+
+// blame puts path in an error, in place of the temporary name that the user has never seen.
+func blame(path string, err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return &fs.PathError{Op: "write", Path: path, Err: failure.Err}
 	}
-	return nil
+	return err
 }
 
 // Same reports whether two paths name one existing file.

@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"blvq/internal/atomicfile"
+	"blvq/internal/temporary"
 )
 
 // generation is part of every key. Raise it when a change to the engine or to a cached type outdates old entries.
@@ -32,7 +33,7 @@ type Cache struct {
 }
 
 // FromEnvironment returns the cache that BLVQ_CACHE and BLVQ_CACHE_SIZE describe. Where there is no cache folder, as
-// in a container without a home, it keeps nothing.
+// in a container without a home, it keeps nothing. Entries that a killed process left half written are removed.
 func FromEnvironment() (*Cache, error) {
 	c := &Cache{Dir: os.Getenv("BLVQ_CACHE"), Limit: defaultLimit}
 	if base, err := os.UserCacheDir(); c.Dir == "" && err == nil {
@@ -45,6 +46,7 @@ func FromEnvironment() (*Cache, error) {
 		}
 		c.Limit = int64(limit)
 	}
+	temporary.Sweep(c.Dir)
 	return c, nil
 }
 

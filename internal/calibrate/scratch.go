@@ -4,17 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 
+	"blvq/internal/temporary"
 	"blvq/quantizers/blocks"
 )
 
 // A scratch is a temporary file for what would otherwise make memory grow with the model's depth. It collects errors.
 type scratch struct {
-	file *os.File
-	typ  *blocks.Type
-	size int64
-	err  error
+	file   *os.File
+	remove func() error
+	typ    *blocks.Type
+	size   int64
+	err    error
 }
 
 // A spilled is values in a scratch file.
@@ -24,11 +25,17 @@ type spilled struct {
 }
 
 func newScratch(typ *blocks.Type) (*scratch, error) {
-	file, err := os.CreateTemp("", "blvq-")
-	if err == nil && runtime.GOOS != "windows" { // which cannot remove an open file
-		err = os.Remove(file.Name())
+	file, remove, err := temporary.File(os.TempDir(), 0o600)
+	if err != nil {
+		return nil, scratchError(err)
 	}
-	return &scratch{file: file, typ: typ}, err
+	// Without a name, its space comes back the moment that the process dies. Windows refuses, and waits for Close.
+	_ = os.Remove(file.Name())
+	return &scratch{file: file, remove: remove, typ: typ}, nil
+}
+
+func scratchError(err error) error {
+	return fmt.Errorf("calibration's scratch file, which TMPDIR can move: %w", err)
 }
 
 func (s *scratch) put(values []float32) spilled {
@@ -40,7 +47,7 @@ func (s *scratch) put(values []float32) spilled {
 func (s *scratch) write(data []byte) spilled {
 	at := s.size
 	if _, err := s.file.WriteAt(data, at); err != nil && s.err == nil {
-		s.err = fmt.Errorf("calibration's scratch file, which TMPDIR can move: %w", err)
+		s.err = scratchError(err)
 	}
 	s.size += int64(len(data))
 	return spilled{at, len(data) / s.typ.BlockBytes}
@@ -59,10 +66,4 @@ func (s *scratch) read(from spilled) []byte {
 	return data
 }
 
-func (s *scratch) Close() error {
-	err := s.file.Close()
-	if runtime.GOOS == "windows" {
-		err = errors.Join(err, os.Remove(s.file.Name()))
-	}
-	return err
-}
+func (s *scratch) Close() error { return errors.Join(s.file.Close(), s.remove()) }
