@@ -101,7 +101,7 @@ func (c *Client) list(ctx context.Context, attempts int, repo, commit string, wa
 				return nil, errGated
 			}
 			if !isPlainName(entry.Path) || !pattern.MatchString(digest) || entry.Size < 0 {
-				return nil, fmt.Errorf("the hub lists %q with an unsafe name, digest or size", entry.Path)
+				return nil, fmt.Errorf("the hub lists %q with an unsafe name, digest or size", c.redact(entry.Path))
 			}
 			source := c.endpoint() + "/" + repo + "/resolve/" + commit + "/" + url.PathEscape(entry.Path)
 			files = append(files, file{entry.Path, source, digest, entry.Size})

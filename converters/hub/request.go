@@ -88,9 +88,13 @@ func sameOrigin(a, b *url.URL) bool {
 
 // networkError keeps only cleaned text, since net/http quotes URLs whole and a signed one is a credential.
 func (c *Client) networkError(ctx context.Context, err error) error {
-	text := queryPattern.ReplaceAllString(cmp.Or(context.Cause(ctx), err).Error(), "")
+	return &transientError{error: errors.New(c.redact(cmp.Or(context.Cause(ctx), err).Error()))}
+}
+
+// redact takes the token and any URL's query out of text that a server has had a say in.
+func (c *Client) redact(text string) string {
 	if c.Token != "" {
 		text = strings.ReplaceAll(text, c.Token, "***")
 	}
-	return &transientError{error: errors.New(text)}
+	return queryPattern.ReplaceAllString(text, "")
 }
