@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"blvq/imatrix"
 	"blvq/internal/calibrate"
@@ -56,8 +57,13 @@ func (o CalibrationOptions) read(report progress.Reporter) (c *calibration, err 
 	case o.CaptionColumn != "" && o.Captions+o.Images == "":
 		return nil, errors.New("a caption column is named, but no captions to calibrate on")
 	case o.Imatrix != "":
-		c.given, err = imatrix.Read(o.Imatrix)
-		return c, err
+		if c.given, err = imatrix.Read(o.Imatrix); err != nil {
+			return nil, err
+		}
+		for i, path := range c.given.Datasets { // llama-imatrix records the path that it was given
+			c.given.Datasets[i] = path[strings.LastIndexAny(path, `/\`)+1:]
+		}
+		return c, nil
 	}
 	captions, err := dataset.ReadCaptions(o.Captions, o.CaptionColumn, dataset.Calibration)
 	if err != nil {
