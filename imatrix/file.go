@@ -9,18 +9,27 @@ import (
 	"io"
 	"maps"
 	"math"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
 
+	"blvq/internal/bounded"
 	"blvq/layouts/gguf"
+	"blvq/quantizers/blocks"
 )
 
 // In the GGUF form, each entry is two tensors, named after the one that it describes.
 const (
 	sumsSuffix  = ".in_sum2"
 	countSuffix = ".counts"
+)
+
+// A model of 70 billion weights has 560 entries, in 25 MB.
+const (
+	maxFileBytes = 250_000_000
+	maxEntries   = 1 << 13
+	// maxNameBytes keeps an entry of the old format writable in the new.
+	maxNameBytes = gguf.MaxNameBytes - len(sumsSuffix)
 )
 
 func (m *Matrix) fields() []gguf.Field {
@@ -57,7 +66,7 @@ func (m *Matrix) Write(ctx context.Context, w io.Writer) error {
 
 // Read reads either of llama-imatrix's formats.
 func Read(path string) (*Matrix, error) {
-	data, err := os.ReadFile(path)
+	data, err := bounded.ReadFile(path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -84,8 +93,15 @@ func Parse(data []byte) (*Matrix, error) {
 }
 
 func (m *Matrix) set(tensor string, sums []float32, factor, count float64) error {
-	if m.Entries[tensor] != nil {
+	switch {
+	case len(tensor) > maxNameBytes:
+		return fmt.Errorf("the name %.80q is longer than the limit of %d bytes", tensor, maxNameBytes)
+	case m.Entries[tensor] != nil:
 		return fmt.Errorf("%s has two entries", tensor)
+	case len(sums) == 0:
+		return fmt.Errorf("the entry for %s has no columns", tensor)
+	case len(m.Entries) == maxEntries:
+		return fmt.Errorf("it has more entries than the limit of %d", maxEntries)
 	}
 	e := m.entry(tensor, len(sums))
 	e.Count = count
@@ -112,6 +128,9 @@ func (m *Matrix) readGGUF(file *gguf.Model) error {
 		counts := file.Tensor(name + countSuffix)
 		if counts == nil || counts.RowCount()*counts.Columns() != 1 {
 			return fmt.Errorf("the entry for %s does not have exactly one count", name)
+		}
+		if t.Type != blocks.F32 || counts.Type != blocks.F32 {
+			return fmt.Errorf("the entry for %s is not stored as F32", name)
 		}
 		sums, errSums := t.Floats()
 		count, errCount := counts.Floats()

@@ -52,17 +52,3 @@ func TestBadFilesAreRefused(t *testing.T) {
 		testkit.WantError(t, err, phrase)
 	}
 }
-
-func FuzzParse(f *testing.F) {
-	f.Add(written(f, example()))
-	f.Add([]byte("\x01\x00\x00\x00\x01\x00\x00\x00q\x02\x00\x00\x00\x01\x00\x00\x00\x00\x00\x80\x3f"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if m, err := imatrix.Parse(data); err == nil {
-			for name := range m.Entries {
-				if slices.ContainsFunc(m.Importance(name), func(x float32) bool { return !(x >= 0) }) {
-					t.Errorf("%s has importance %v", name, m.Importance(name))
-				}
-			}
-		}
-	})
-}

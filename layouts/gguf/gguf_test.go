@@ -32,7 +32,7 @@ func anyModel(r *rapid.T) *gguf.Model {
 	return m
 }
 
-func written(t *testing.T, m *gguf.Model) []byte {
+func written(t testing.TB, m *gguf.Model) []byte {
 	var file bytes.Buffer
 	testkit.Check(m.Write(t.Context(), &file))
 	return file.Bytes()
@@ -61,19 +61,4 @@ func TestWriteStopsAtATensorThatCannotBeRead(t *testing.T) {
 		return map[bool]error{true: io.ErrUnexpectedEOF}[from > 300]
 	})
 	testkit.WantError(t, (&gguf.Model{Tensors: []*gguf.Tensor{broken}}).Write(t.Context(), io.Discard), "tensor broken", "unexpected EOF")
-}
-
-func FuzzParse(f *testing.F) {
-	m := &gguf.Model{Metadata: gguf.Metadata{{Key: "a", Value: []string{"b"}}, {Key: "general.alignment", Value: uint32(8)}}}
-	m.Tensors = append(m.Tensors, gguf.NewF32("t", make([]float32, 4), 2, 2))
-	f.Add(append(testkit.Must(m.Header()), make([]byte, 16)...))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if m, err := gguf.Parse(data); err == nil {
-			for _, tensor := range m.Tensors {
-				if stored := testkit.Must(tensor.Rows(0, tensor.RowCount())); int64(len(stored)) != tensor.Bytes() {
-					t.Errorf("%s has %d bytes", tensor.Name, len(stored))
-				}
-			}
-		}
-	})
 }

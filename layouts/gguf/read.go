@@ -20,15 +20,19 @@ const (
 	alignmentKey     = "general.alignment"
 )
 
-// Limits, far above any real model. Every other count is bounded by the size of the file.
+// Limits, far above any real model. Every other count is bounded by the size of the header.
 const (
-	maxTensors    = 1 << 16
-	maxKeys       = 1 << 14
-	maxArrayLen   = 1 << 24
-	maxDimensions = 4
-	maxElements   = 1 << 40
-	maxNameBytes  = 63
+	maxHeaderBytes = 100_000_000
+	maxAlignment   = 1 << 16
+	maxTensors     = 1 << 16
+	maxKeys        = 1 << 12
+	maxArrayLen    = 1 << 24
+	maxDimensions  = 4
+	maxElements    = 1 << 40
 )
+
+// MaxNameBytes is the longest name of a tensor that llama.cpp reads.
+const MaxNameBytes = 63
 
 // ErrDamaged is wrapped by every error about the content of a file that starts as a GGUF.
 var ErrDamaged = errors.New("damaged GGUF")
@@ -101,7 +105,8 @@ func ParseHeader(data []byte) (model *Model, start int, err error) {
 	if len(data) < len(magic) || string(data[:len(magic)]) != magic {
 		return nil, 0, ErrNotGGUF
 	}
-	r := &reader{data: data[len(magic):]}
+	header := data[:min(len(data), maxHeaderBytes)]
+	r := &reader{data: header[len(magic):], isClipped: len(header) < len(data)}
 	if v := r.u32(); r.err == nil && v != 2 && v != version {
 		return nil, 0, fmt.Errorf("GGUF version %d is not supported", v)
 	}
@@ -113,8 +118,8 @@ func ParseHeader(data []byte) (model *Model, start int, err error) {
 		key := r.name("key", seen)
 		model.Metadata = append(model.Metadata, KeyValue{key, r.value()})
 	}
-	if a := model.alignment(); a == 0 || a&(a-1) != 0 {
-		r.fail("%s is not a power of two", alignmentKey)
+	if a := model.alignment(); a == 0 || a&(a-1) != 0 || a > maxAlignment {
+		r.fail("%s is %d, not a power of two within the limit of %d", alignmentKey, a, maxAlignment)
 	}
 	clear(seen)
 	var offset int64
@@ -130,7 +135,7 @@ func ParseHeader(data []byte) (model *Model, start int, err error) {
 	if r.err != nil {
 		return nil, 0, r.err
 	}
-	return model, int(model.Aligned(int64(len(data) - len(r.data)))), nil
+	return model, int(model.Aligned(int64(len(header) - len(r.data)))), nil
 }
 
 func (m *Model) alignment() int64 {
@@ -149,7 +154,9 @@ func (m *Model) Aligned(n int64) int64 {
 // A reader keeps its first error, and returns zeros from then on.
 type reader struct {
 	data []byte
-	err  error
+	// isClipped is set if data ends at the limit of a header, and the file goes on.
+	isClipped bool
+	err       error
 }
 
 func (r *reader) fail(format string, args ...any) {
@@ -159,7 +166,9 @@ func (r *reader) fail(format string, args ...any) {
 }
 
 func (r *reader) has(n uint64) bool {
-	if n > uint64(len(r.data)) {
+	if n > uint64(len(r.data)) && r.isClipped {
+		r.fail("its header is longer than the limit of %d bytes", maxHeaderBytes)
+	} else if n > uint64(len(r.data)) {
 		r.fail("it ends inside its header; copy or download it again")
 	}
 	return r.err == nil
@@ -195,7 +204,7 @@ func (r *reader) count(what string, limit uint64) int {
 func (r *reader) name(what string, seen map[string]bool) string {
 	name := r.string()
 	if seen[name] {
-		r.fail("%s %q appears twice", what, name)
+		r.fail("%s %.80q appears twice", what, name)
 	}
 	seen[name] = true
 	return name
@@ -217,7 +226,7 @@ func (r *reader) value() any {
 	}
 	values := reflect.MakeSlice(reflect.SliceOf(valueTypes[id]), n, n)
 	if strings, ok := values.Interface().([]string); ok {
-		for i := range strings {
+		for i := 0; i < n && r.err == nil; i++ {
 			strings[i] = r.string()
 		}
 	} else if _, err := binary.Decode(r.take(uint64(n)*smallest), binary.LittleEndian, values.Interface()); err != nil {
@@ -231,16 +240,19 @@ func (r *reader) value() any {
 
 func (r *reader) tensor(name string) *Tensor {
 	t := &Tensor{Name: name}
+	if len(name) > MaxNameBytes {
+		r.fail("tensor %.80q has a name of %d bytes, and the limit is %d", name, len(name), MaxNameBytes)
+	}
 	dimensions := r.u32()
 	if dimensions < 1 || dimensions > maxDimensions {
-		r.fail("tensor %q has %d dimensions", name, dimensions)
+		r.fail("tensor %q has %d dimensions, and the limit is %d", name, dimensions, maxDimensions)
 		return t
 	}
 	elements := uint64(1)
 	for range dimensions {
 		n := r.u64()
 		if n == 0 || n > maxElements/elements {
-			r.fail("tensor %q has a dimension of %d", name, n)
+			r.fail("tensor %q has a dimension of %d, so no values or more than the limit of %d", name, n, uint64(maxElements))
 			return t
 		}
 		t.Shape, elements = append(t.Shape, int(n)), elements*n

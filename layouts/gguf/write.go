@@ -26,8 +26,8 @@ func (m *Model) Header() ([]byte, error) {
 	}
 	var offset int64
 	for _, t := range m.Tensors {
-		if len(t.Name) > maxNameBytes {
-			return nil, fmt.Errorf("tensor name %s is longer than %d bytes", t.Name, maxNameBytes)
+		if len(t.Name) > MaxNameBytes {
+			return nil, fmt.Errorf("tensor name %s is longer than %d bytes", t.Name, MaxNameBytes)
 		}
 		if !t.Type.Fits(t.Columns()) {
 			return nil, fmt.Errorf("tensor %s has rows of %d, which %s cannot store", t.Name, t.Columns(), t.Type)
