@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"blvq"
+	"blvq/internal/tokenizer"
 	"blvq/verify"
 	"blvq/verify/render"
 )
@@ -54,6 +55,7 @@ func errorFor(verdict verify.Verdict) error {
 }
 
 func main() {
+	tokenizer.IsolateTemplates()
 	// The heap is a few large buffers without pointers, so collecting often costs little and saves much.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)

@@ -1,12 +1,11 @@
 package tokenizer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/ardanlabs/jinja"
 )
 
 // MediaMarker stands for the image in a question. As in llama.cpp, the template sees it as ordinary text.
@@ -15,56 +14,36 @@ const MediaMarker = "<__media__>"
 // answerMarker holds a reply's place while the template is rendered, so that users' text never passes through it.
 const answerMarker = "<__answer__>"
 
-type chatTemplate struct {
-	template *jinja.Template
-	bos, eos string
-	// needsParts is set for a template that takes a message's content only as a list of typed parts.
-	needsParts bool
-}
-
-func newChatTemplate(t *Tokenizer) (*chatTemplate, error) {
-	if t.ChatTemplate == "" {
-		return nil, nil
-	}
-	template, err := jinja.Compile(t.ChatTemplate)
-	if err != nil {
-		return nil, fmt.Errorf("chat template: %w", err)
-	}
-	c := &chatTemplate{template: template, bos: t.spelling(t.BOS), eos: t.spelling(t.EOS)}
-	for _, c.needsParts = range []bool{false, true} {
+// learnTemplate finds the form in which the template takes messages, and the token with which it ends a turn.
+func (t *Tokenizer) learnTemplate() (err error) {
+	t.chat = rendering{Template: t.ChatTemplate, BOS: t.spelling(t.BOS), EOS: t.spelling(t.EOS)}
+	for _, t.chat.NeedsParts = range []bool{false, true} {
 		var text string
-		if text, err = c.render(MediaMarker, true); strings.Contains(text, MediaMarker) && strings.Contains(text, answerMarker) {
-			return c, nil
+		if text, err = t.render(MediaMarker, true); errors.Is(err, errExhausted) {
+			break
+		}
+		if strings.Contains(text, MediaMarker) && strings.Contains(text, answerMarker) {
+			t.endOfTurn, err = t.findEndOfTurn()
+			return err
 		}
 	}
-	return nil, errors.Join(errors.New("the chat template does not render a user's turn and an assistant's"), err)
+	return cmp.Or(err, errors.New("the chat template does not render a user's turn and an assistant's"))
 }
 
-// render lays out a user's turn, and then either a whole assistant's turn around answerMarker or its opening.
-func (c *chatTemplate) render(question string, answered bool) (string, error) {
+func (t *Tokenizer) render(question string, answered bool) (string, error) {
+	r := t.chat
+	r.Question, r.Answered = question, answered
 	switch {
-	case c == nil && answered:
+	case r.Template == "" && answered:
 		return question + "\n" + answerMarker, nil
-	case c == nil:
+	case r.Template == "":
 		return question + "\n", nil
 	}
-	message := func(role, text string) any {
-		if c.needsParts {
-			return map[string]any{"role": role, "content": []any{map[string]any{"type": "text", "text": text}}}
-		}
-		return map[string]any{"role": role, "content": text}
+	text, err := runTemplate(r)
+	if err != nil {
+		return "", fmt.Errorf("chat template: %w", err)
 	}
-	messages := []any{message("user", question)}
-	if answered {
-		messages = append(messages, message("assistant", answerMarker))
-	}
-	return c.template.Render(map[string]any{
-		"messages": messages, "add_generation_prompt": !answered, "bos_token": c.bos, "eos_token": c.eos,
-		// A template that prints today's date would give another build every day.
-		"strftime_now": jinja.NewCallable("strftime_now", func([]jinja.Value, map[string]jinja.Value) (jinja.Value, error) {
-			return jinja.NewString("01 Jan 2026"), nil
-		}),
-	})
+	return text, nil
 }
 
 func (t *Tokenizer) withBOS(ids []int32) []int32 {
@@ -80,9 +59,9 @@ func (t *Tokenizer) Prompt(question string, image []int32) ([]int32, error) {
 	if image != nil && !strings.Contains(question, MediaMarker) {
 		question = MediaMarker + question
 	}
-	text, err := t.chat.render(question, false)
+	text, err := t.render(question, false)
 	if err != nil {
-		return nil, fmt.Errorf("chat template: %w", err)
+		return nil, err
 	}
 	before, after, _ := strings.Cut(text, MediaMarker)
 	opening, err := t.Encode(before)
@@ -99,15 +78,15 @@ func (t *Tokenizer) Exchange(question, answer string) ([]int32, error) {
 	if err != nil {
 		return nil, err
 	}
-	if end := t.EndOfTurn(); end != None {
-		after = after[:strings.Index(after, t.Tokens[end])+len(t.Tokens[end])]
+	if end := t.spelling(t.endOfTurn); end != "" {
+		after = strings.SplitAfterN(after, end, 2)[0]
 	}
 	ids, err := t.encode(before+answer+after, len(before), len(before)+len(answer))
 	return t.withBOS(ids), err
 }
 
 func (t *Tokenizer) aroundAnswer(question string) (before, after string, err error) {
-	text, err := t.chat.render(strings.ReplaceAll(question, MediaMarker, ""), true)
+	text, err := t.render(strings.ReplaceAll(question, MediaMarker, ""), true)
 	at := strings.LastIndex(text, answerMarker)
 	if err != nil || at < 0 {
 		return "", "", errors.Join(errors.New("the chat template does not render an assistant's turn"), err)
@@ -116,11 +95,16 @@ func (t *Tokenizer) aroundAnswer(question string) (before, after string, err err
 }
 
 // EndOfTurn returns the added token with which the template closes an assistant's turn, or None.
-func (t *Tokenizer) EndOfTurn() int {
-	_, after, _ := t.aroundAnswer("?") // New has rendered this already
-	ids, _ := t.Encode(after)
-	if i := slices.IndexFunc(ids, t.isAdded); i >= 0 {
-		return int(ids[i])
+func (t *Tokenizer) EndOfTurn() int { return t.endOfTurn }
+
+func (t *Tokenizer) findEndOfTurn() (int, error) {
+	_, after, err := t.aroundAnswer("?")
+	if err != nil {
+		return None, err
 	}
-	return None
+	ids, err := t.Encode(after)
+	if i := slices.IndexFunc(ids, t.isAdded); i >= 0 {
+		return int(ids[i]), err
+	}
+	return None, err
 }

@@ -21,7 +21,8 @@ type Tokenizer struct {
 	wholeWords bool
 	added      [256][]int32 // control and user-defined tokens by first byte, longest first
 	stops      map[int32]bool
-	chat       *chatTemplate // nil for a model that has none
+	chat       rendering // without a question
+	endOfTurn  int
 }
 
 // stopSpellings end generation in llama.cpp whatever the metadata says.
@@ -73,9 +74,7 @@ func New(v *Vocabulary) (*Tokenizer, error) {
 			t.stops[id] = true
 		}
 	}
-	var err error
-	t.chat, err = newChatTemplate(t)
-	return t, err
+	return t, t.learnTemplate()
 }
 
 func (t *Tokenizer) isAdded(id int32) bool {
