@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"blvq/internal/bounded"
 )
 
 // The files of a checkpoint.
@@ -60,7 +62,7 @@ func (f folder) hasWeights() bool { return f.has(weightsFile) || f.has(weightsIn
 
 // read returns nil for a file that is absent.
 func (f folder) read(name string) ([]byte, error) {
-	data, err := os.ReadFile(f.path(name))
+	data, err := bounded.ReadFile(f.path(name), bounded.MaxDocument)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -67,7 +67,7 @@ func LoadRecipe(nameOrPath string) (Recipe, error) {
 	name, text := strings.ToLower(nameOrPath), string(builtin)
 	if err != nil {
 		name = stem(nameOrPath)
-		text, err = dataset.ReadText(nameOrPath)
+		text, err = dataset.ReadTOML(nameOrPath)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return Recipe{}, fmt.Errorf("recipe %q is neither a file nor one of %s", nameOrPath, strings.Join(RecipeNames(), ", "))

@@ -43,7 +43,7 @@ var defaultMax = map[string]float64{"text_kl": 0.25, "image_kl": 0.25, "hazards_
 
 // ReadBudget reads a TOML file.
 func ReadBudget(path string) (*Budget, error) {
-	text, err := dataset.ReadText(path)
+	text, err := dataset.ReadTOML(path)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,9 @@ const undivided = '\x1f'
 
 var delimiters = []rune{undivided, ',', ';', '\t', '|'}
 
+// maxColumns is that of a spreadsheet.
+const maxColumns = 1 << 14
+
 // maxTitleLines is how far down a header is looked for.
 const maxTitleLines = 20
 
@@ -99,6 +102,9 @@ func parseDelimited(text, asked string) (*table, error) {
 		return nil, noCaptionColumn(h.names, asked)
 	} else if !found {
 		return nil, fmt.Errorf("%w; if line %d is not a header, add one, or save bare captions as .txt", noCaptionColumn(h.names, asked), max(1, h.line))
+	}
+	if len(h.names) > maxColumns {
+		return nil, fmt.Errorf("it has %d columns, and the limit is %d", len(h.names), maxColumns)
 	}
 	t, keys := &table{}, make([]string, len(h.names))
 	for i, name := range h.names {

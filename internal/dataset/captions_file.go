@@ -10,13 +10,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"blvq/internal/bounded"
 )
 
-// maxCaptionBytes bounds the memory that a small compressed file can claim. COCO's training captions take under 100 MB.
-const maxCaptionBytes = 500_000_000
+// These bound the memory that a small compressed file can claim. COCO's training captions take under 100 MB, and have
+// under a million rows.
+const (
+	maxCaptionBytes = 500_000_000
+	maxZstdWindow   = 128 << 20 // as in the zstd program
+	// Each of the separators can start a row or a value, which takes far more memory than the byte that it is.
+	maxSeparators = 20_000_000
+	separators    = "\n\t,;|[{"
+)
 
 var (
 	// foreignExtensions are of formats that would otherwise be read line by line, or refused as a wrong encoding.
@@ -74,6 +82,10 @@ func readCaptionFile(path, column string) (*Captions, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseCaptions(path, data, format, column)
+}
+
+func parseCaptions(path string, data []byte, format, column string) (*Captions, error) {
 	text, err := decodeText(path, data)
 	if err != nil {
 		return nil, err
@@ -96,6 +108,8 @@ func (c *Captions) addText(text, format string) (err error) {
 	switch {
 	case strings.TrimSpace(text) == "":
 		return nil
+	case countSeparators(text) > maxSeparators:
+		return fmt.Errorf("it has more lines, cells and values than the limit of %d: give a part of it", maxSeparators)
 	case slices.Contains([]string{".json", ".jsonl", ".ndjson"}, format) || jsonOpening.MatchString(text):
 		t, err = parseJSON(text)
 	case format == ".csv" || format == ".tsv" || c.askedColumn != "" || isDelimited(text):
@@ -110,29 +124,41 @@ func (c *Captions) addText(text, format string) (err error) {
 	return c.addTable(t)
 }
 
-func readUnpacked(path, compression string, limit uint64) (_ []byte, err error) {
+func countSeparators(text string) (n int) {
+	for _, separator := range separators {
+		n += strings.Count(text, string(separator))
+	}
+	return n
+}
+
+func readUnpacked(path, compression string, limit int64) (_ []byte, err error) {
+	if compression == "" {
+		return bounded.ReadFile(path, limit)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	var content io.Reader = file
+	var content io.Reader
 	switch compression {
 	case ".gz":
 		content, err = gzip.NewReader(file)
 	case ".zst":
 		// With a concurrency of one, the decoder starts nothing that would need closing.
-		content, err = zstd.NewReader(file, zstd.WithDecoderConcurrency(1))
+		content, err = zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	}
 	var data []byte
 	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(content, int64(limit)+1))
+		data, err = bounded.ReadAll(path, content, limit)
 	}
 	switch {
-	case err != nil && compression != "":
+	case errors.Is(err, bounded.ErrTooLarge):
+		return nil, fmt.Errorf("%w of text: give a part of it", err)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return nil, fmt.Errorf("%s has a zstd window past the limit of %d MiB: compress it without --long", path, maxZstdWindow>>20)
+	case err != nil:
 		return nil, fmt.Errorf("%s is damaged, cut short or not a %s file: %w", path, compression, err)
-	case uint64(len(data)) > limit:
-		return nil, fmt.Errorf("%s holds more than the limit of %s of text: give a part of it", path, humanize.Bytes(limit))
 	}
-	return data, err
+	return data, nil
 }

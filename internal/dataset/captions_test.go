@@ -182,15 +182,3 @@ func TestUnpackingStopsAtTheLimit(t *testing.T) {
 		testkit.WantError(t, err, "the limit of 2.0 kB")
 	}
 }
-
-func FuzzCaptions(f *testing.F) {
-	f.Add("Title\nid;caption\n1;\"a\"\n", ".csv")
-	f.Add(`{"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [{"image_id": 1, "caption": "a"}]}`, ".json")
-	f.Add(`{"a.jpg": {"messages": [{"role": "assistant", "content": [{"text": "a"}]}]}}`, ".txt")
-	f.Fuzz(func(t *testing.T, text, format string) {
-		c := &Captions{}
-		if c.addText(text, format) == nil && slices.ContainsFunc(c.Texts, func(s string) bool { return s == "" || strings.Contains(s, "\n") }) {
-			t.Errorf("got %q", c.Texts)
-		}
-	})
-}

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,14 +13,18 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"blvq/internal/bounded"
 )
 
 // DefaultPrompt is the question that a build is calibrated and measured on, unless the user has another.
 const DefaultPrompt = "Describe the scene for a blind person."
 
 // ReadText reads a file of UTF-8, or of UTF-16 with a byte order mark.
-func ReadText(path string) (string, error) {
-	data, err := os.ReadFile(path)
+func ReadText(path string) (string, error) { return readText(path, bounded.MaxDocument) }
+
+func readText(path string, limit int64) (string, error) {
+	data, err := bounded.ReadFile(path, limit)
 	if err != nil {
 		return "", err
 	}

@@ -8,14 +8,20 @@ import (
 	"image/jpeg"
 	"image/png"
 	"io"
-	"os"
 
 	"github.com/bep/imagemeta"
 	"golang.org/x/image/webp"
+
+	"blvq/internal/bounded"
 )
 
-// maxMegapixels bounds the memory that a small file can claim through its header.
-const maxMegapixels = 256
+const (
+	maxFileBytes = 500_000_000
+	// maxMegapixels bounds the memory that a small file can claim through its header.
+	maxMegapixels = 256
+	// maxSide, which is also JPEG's, bounds the tables of resizing: they grow with a side, however thin the picture is.
+	maxSide = 65_535
+)
 
 type format struct {
 	name string
@@ -35,7 +41,7 @@ var formats = []format{
 
 // Open decodes the file at path. See Decode.
 func Open(path string) (*Image, error) {
-	data, err := os.ReadFile(path)
+	data, err := bounded.ReadFile(path, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("reading image: %w", err)
 	}
@@ -89,6 +95,9 @@ func (f format) decode(data []byte) (*Image, error) {
 func checkSize(what string, width, height int) error {
 	if int64(width)*int64(height) > maxMegapixels*1_000_000 {
 		return fmt.Errorf("%s of %d x %d pixels exceeds the limit of %d megapixels: scale it down", what, width, height, maxMegapixels)
+	}
+	if max(width, height) > maxSide {
+		return fmt.Errorf("%s of %d x %d pixels exceeds the limit of %d on a side: scale it down", what, width, height, maxSide)
 	}
 	return nil
 }

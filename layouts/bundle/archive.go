@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 // An archive reads a tar stream from outside. It accepts only the member that is asked for, and lets the stream yield
@@ -24,6 +26,9 @@ func blame(err error) error {
 	if _, isDisk := errors.AsType[*fs.PathError](err); isDisk {
 		return err
 	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return damagedf("it has a zstd window %w of %d MiB", errPastLimit, maxWindow>>20)
+	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return damagedf("it ends too soon; copy or download it again")
 	}
@@ -41,6 +46,8 @@ func (a archive) next(name string, least, most int64) error {
 		return damagedf("it has %q in place of %s", header.Name, name)
 	case header.Typeflag != tar.TypeReg:
 		return damagedf("%s is not a regular file", name)
+	case header.Size > most && least < most:
+		return damagedf("%s has %d bytes, %w of %d", name, header.Size, errPastLimit, most)
 	case header.Size < least || header.Size > most:
 		return damagedf("%s has %d bytes, where %d are allowed", name, header.Size, most)
 	}

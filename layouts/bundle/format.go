@@ -43,6 +43,9 @@ const (
 // ErrDamaged is wrapped by every error about a bundle or a build that is not what its own records say.
 var ErrDamaged = errors.New("damaged")
 
+// errPastLimit tells a bundle that is too large from a file that is none.
+var errPastLimit = errors.New("past the limit")
+
 func damagedf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrDamaged, fmt.Errorf(format, args...))
 }

@@ -45,7 +45,7 @@ func Open(path string) (*Reader, error) {
 func newReader(tarStream io.Reader) (*Reader, error) {
 	r := &Reader{archive: newArchive(tarStream)}
 	data, err := r.archive.nextJSON(indexName)
-	if err != nil && !errors.Is(err, ErrDamaged) {
+	if err != nil && (!errors.Is(err, ErrDamaged) || errors.Is(err, errPastLimit)) {
 		return nil, err
 	}
 	// The version comes first, since another one may give the other fields other types.

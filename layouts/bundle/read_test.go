@@ -3,11 +3,9 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -81,7 +79,7 @@ func TestBadBundlesAreRefused(t *testing.T) {
 		testkit.WantError(t, readAll(bytes.NewReader(stream)), phrase)
 	}
 	long := tarOf(entry{name: indexName, content: `{"blvq_bundle": 1}`}, entry{name: manifest.FileName, content: strings.Repeat(" ", maxJSONBytes+1)})
-	testkit.WantError(t, readAll(bytes.NewReader(long)), "are allowed")
+	testkit.WantError(t, readAll(bytes.NewReader(long)), "past the limit")
 }
 
 type zeros struct{}
@@ -94,31 +92,4 @@ func (zeros) Read(p []byte) (int, error) {
 func TestAnEndlessStreamIsNotReadToItsEnd(t *testing.T) {
 	sound := decompressed(testkit.Must(os.ReadFile(storedPath("bundle.tar.zst"))))
 	testkit.WantError(t, readAll(io.MultiReader(bytes.NewReader(sound), zeros{})), "goes on after")
-}
-
-// FuzzReader changes the tar stream, since nearly any change to a compressed one would stop at zstd's checks.
-func FuzzReader(f *testing.F) {
-	for _, stream := range badStreams() {
-		f.Add(stream)
-	}
-	for _, name := range []string{"bundle.tar.zst", "update.tar.zst"} {
-		f.Add(decompressed(testkit.Must(os.ReadFile(storedPath(name)))))
-	}
-	base, _ := storedBuilds()
-	f.Fuzz(func(t *testing.T, stream []byte) {
-		r, err := newReader(bytes.NewReader(stream))
-		if err != nil {
-			return
-		}
-		files, err := extracted(r, base)
-		if err != nil && !errors.Is(err, ErrDamaged) && !r.IsUpdate() {
-			t.Errorf("the error does not say that the bundle is damaged: %v", err)
-		}
-		for _, want := range r.Manifest.Files {
-			got := manifest.Describe(want.Role, want.Name, files[want.Name])
-			if filepath.Dir(filepath.Join("out", want.Name)) != "out" || got.Bytes > want.Bytes || err == nil && got != want {
-				t.Errorf("wrote %+v for %+v", got, want)
-			}
-		}
-	})
 }

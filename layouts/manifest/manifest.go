@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"blvq/internal/bounded"
 )
 
 // FileName is the manifest's name in a build folder.
@@ -122,7 +123,7 @@ func Open(dir string) (*Manifest, error) {
 
 func read(dir string) (*Manifest, error) {
 	path := filepath.Join(dir, FileName)
-	data, err := os.ReadFile(path)
+	data, err := bounded.ReadFile(path, bounded.MaxDocument)
 	if err != nil {
 		return nil, err
 	}
