@@ -54,24 +54,23 @@ var (
 )
 
 // readChatTemplate takes the template from the first file that has one.
-func (c *checkpoint) readChatTemplate(hasProcessor bool) (string, error) {
+func (c *checkpoint) readChatTemplate(hasProcessor bool) (chosen, chosenFile string, _ error) {
 	files := tokenizerTemplateFiles
 	if hasProcessor {
 		files = processorTemplateFiles
 	}
-	var chosen, chosenFile string
 	for _, name := range files {
 		template, err := c.templateFrom.templateIn(name)
 		switch {
 		case err != nil:
-			return "", err
+			return "", "", err
 		case chosen == "":
 			chosen, chosenFile = template, name
 		case template != "" && strings.TrimSpace(template) != strings.TrimSpace(chosen):
 			c.notef("The chat template is taken from %s, as in transformers; %s holds a different one.", chosenFile, name)
 		}
 	}
-	return chosen, nil
+	return chosen, chosenFile, nil
 }
 
 func (f folder) templateIn(name string) (string, error) {

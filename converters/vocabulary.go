@@ -75,10 +75,14 @@ func (c *checkpoint) readVocabulary(rows int, hasProcessor bool) (*tokenizer.Voc
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", tokenizerFile, err)
 	}
-	if v.ChatTemplate, err = c.readChatTemplate(hasProcessor); err != nil {
+	var templateFile string
+	if v.ChatTemplate, templateFile, err = c.readChatTemplate(hasProcessor); err != nil {
 		return nil, err
 	}
-	return v, c.fillSpecialTokens(v, file.leadingToken())
+	if err = c.fillSpecialTokens(v, file.leadingToken()); errors.Is(err, tokenizer.ErrTemplate) {
+		err = fmt.Errorf("%s: %w", templateFile, err)
+	}
+	return v, err
 }
 
 // tokenizerFolders says where tokenizer.json is, and where its settings are. A slow tokenizer saves only the latter.

@@ -14,6 +14,9 @@ const MediaMarker = "<__media__>"
 // answerMarker holds a reply's place while the template is rendered, so that users' text never passes through it.
 const answerMarker = "<__answer__>"
 
+// ErrTemplate is wrapped by the error of a chat template that cannot be run.
+var ErrTemplate = errors.New("chat template")
+
 // learnTemplate finds the form in which the template takes messages, and the token with which it ends a turn.
 func (t *Tokenizer) learnTemplate() (err error) {
 	t.chat = rendering{Template: t.ChatTemplate, BOS: t.spelling(t.BOS), EOS: t.spelling(t.EOS)}
@@ -41,7 +44,7 @@ func (t *Tokenizer) render(question string, answered bool) (string, error) {
 	}
 	text, err := runTemplate(r)
 	if err != nil {
-		return "", fmt.Errorf("chat template: %w", err)
+		return "", fmt.Errorf("%w: %w", ErrTemplate, err)
 	}
 	return text, nil
 }
