@@ -69,7 +69,7 @@ func printResult(c *console, result *blvq.Result, prompt string) error {
 			}
 		}
 		for _, f := range result.Manifest.Files {
-			fmt.Fprintf(w, "%s\t%s\n", filepath.Join(result.Dir, f.Name), formatSize(f.Bytes))
+			fmt.Fprintf(w, "%s\t%s\n", render.PrintableName(filepath.Join(result.Dir, f.Name)), formatSize(f.Bytes))
 		}
 		model, mmproj := result.Manifest.Path(result.Dir, manifest.RoleModel), result.Manifest.Path(result.Dir, manifest.RoleMMProj)
 		line := fmt.Sprintf("llama-mtmd-cli -m %s --mmproj %s --image photo.jpg", shellWord(model), shellWord(mmproj))

@@ -33,13 +33,17 @@ type console struct {
 // print writes a command's result: value as JSON, or else what text writes, with tab-separated cells aligned.
 func (c *console) print(value any, text func(w io.Writer) error) error {
 	c.endBar()
+	var raw bytes.Buffer
 	if c.json {
-		return blvq.WriteJSON(c.stdout, struct {
+		err := blvq.WriteJSON(&raw, struct {
 			Version int `json:"blvq_output"`
 			Result  any `json:"result"`
 		}{outputVersion, value})
+		if err == nil {
+			_, err = io.WriteString(c.stdout, render.PrintableJSON(raw.String()))
+		}
+		return err
 	}
-	var raw bytes.Buffer
 	if err := text(&raw); err != nil {
 		return err
 	}
@@ -67,7 +71,7 @@ func (c *console) progress() progress.Reporter {
 
 func (c *console) plainStep(name string, total int64) func(int64) {
 	const interval = 20 * time.Second
-	name, last := render.Printable(name), time.Now()
+	name, last := render.PrintableName(name), time.Now()
 	fmt.Fprintln(c.stderr, name)
 	return func(done int64) {
 		if done < total && time.Since(last) > interval {
@@ -81,7 +85,7 @@ func (c *console) barStep(name string, total int64) func(int64) {
 	c.endBar()
 	c.bars = mpb.New(mpb.WithOutput(c.stderr), mpb.WithWidth(30))
 	bar := c.bars.AddBar(total,
-		mpb.PrependDecorators(decor.Name(render.Printable(name), decor.WC{W: 34, C: decor.DindentRight | decor.DextraSpace})),
+		mpb.PrependDecorators(decor.Name(render.PrintableName(name), decor.WC{W: 34, C: decor.DindentRight | decor.DextraSpace})),
 		mpb.AppendDecorators(decor.Percentage(decor.WC{W: 6}), decor.Elapsed(decor.ET_STYLE_GO, decor.WC{W: 7}),
 			decor.OnComplete(decor.Meta(decor.AverageETA(decor.ET_STYLE_GO), func(left string) string { return ", " + left + " left" }), "")))
 	c.bar = bar

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -78,10 +79,7 @@ func inspect(pair *gguf.Pair, paths ...string) (*inspection, error) {
 		}
 		file := inspectedFile{Path: paths[i], Bytes: info.Size(), Metadata: map[string]any{}}
 		for _, kv := range model.Metadata {
-			file.Metadata[kv.Key] = kv.Value
-			if list := reflect.ValueOf(kv.Value); list.Kind() == reflect.Slice && list.Len() > 8 {
-				file.Metadata[kv.Key] = fmt.Sprintf("[%d values]", list.Len())
-			}
+			file.Metadata[kv.Key] = shownValue(kv.Value)
 		}
 		for _, t := range model.Tensors {
 			file.Tensors = append(file.Tensors, inspectedTensor{t.Name, t.Type.Name, t.Shape, t.Bytes()})
@@ -92,26 +90,37 @@ func inspect(pair *gguf.Pair, paths ...string) (*inspection, error) {
 	return found, nil
 }
 
+// shownValue counts a long list, and spells out what JSON has no number for.
+func shownValue(value any) any {
+	if list := reflect.ValueOf(value); list.Kind() == reflect.Slice && list.Len() > 8 {
+		return fmt.Sprintf("[%d values]", list.Len())
+	}
+	if _, err := json.Marshal(value); err != nil {
+		return fmt.Sprint(value)
+	}
+	return value
+}
+
 func (found *inspection) print(w io.Writer, pair *gguf.Pair, listTensors bool) {
 	for i, file := range found.Files {
-		fmt.Fprintf(w, "%s: %s\n", file.Path, formatSize(file.Bytes))
+		fmt.Fprintf(w, "%s: %s\n", render.PrintableName(file.Path), formatSize(file.Bytes))
 		for _, kv := range pair.Models()[i].Metadata {
 			value := strings.Join(strings.Fields(fmt.Sprint(file.Metadata[kv.Key])), " ")
 			if letters := []rune(value); len(letters) > 60 {
 				value = string(letters[:57]) + "..."
 			}
-			fmt.Fprintf(w, "  %s\t%s\n", kv.Key, value)
+			fmt.Fprintf(w, "  %s\t%s\n", render.PrintableName(kv.Key), value)
 		}
 		fmt.Fprintln(w)
 		if listTensors {
 			for _, t := range file.Tensors {
-				fmt.Fprintf(w, "  %s\t%s\t%v\t%d bytes\n", t.Name, t.Type, t.Shape, t.Bytes)
+				fmt.Fprintf(w, "  %s\t%s\t%v\t%d bytes\n", render.PrintableName(t.Name), t.Type, t.Shape, t.Bytes)
 			}
 			fmt.Fprintln(w)
 		}
 	}
 	for _, a := range found.Adapters {
-		fmt.Fprintf(w, "%s\n\n", render.Printable(a.Summary()))
+		fmt.Fprintf(w, "%s\n\n", render.PrintableName(a.Summary()))
 	}
 	fmt.Fprint(w, "Part\tTensors\tTypes\tShare\tSize\n")
 	for _, p := range found.Parts {

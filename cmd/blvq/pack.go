@@ -10,6 +10,7 @@ import (
 
 	"blvq"
 	"blvq/verify"
+	"blvq/verify/render"
 )
 
 var packCommand = command{
@@ -43,7 +44,7 @@ var packCommand = command{
 			return c.print(packed, func(w io.Writer) error {
 				fmt.Fprintf(w, "%s\t%s\n", packed.Path, formatSize(packed.Bytes))
 				for _, f := range packed.Files {
-					fmt.Fprintf(w, "  %s\t%s\n", f.Name, formatSize(f.Bytes))
+					fmt.Fprintf(w, "  %s\t%s\n", render.PrintableName(f.Name), formatSize(f.Bytes))
 				}
 				if u := packed.Update; u != nil {
 					fmt.Fprintf(w, "An update from %s: %d of %d tensors changed.\n", o.From, u.Changed, u.Tensors)

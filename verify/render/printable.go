@@ -1,9 +1,11 @@
 package render
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -25,6 +27,26 @@ func Printable(text string) string {
 
 func isControl(r rune) bool {
 	return r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp, unicode.Noncharacter_Code_Point)
+}
+
+var breaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
+// PrintableName is Printable for a name, in which a newline or a tab could pass for another row or cell.
+func PrintableName(name string) string { return breaks.Replace(Printable(name)) }
+
+// PrintableJSON is Printable for encoded JSON, whose value stays the same. encoding/json escapes only some controls.
+func PrintableJSON(encoded string) string {
+	var out strings.Builder
+	for _, r := range encoded {
+		if !isControl(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }
 
 // oneLine is Printable for a place where a newline or a tab would end a row or a cell.
