@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -54,7 +55,7 @@ func Describe(ctx context.Context, o DescribeOptions) (_ *Description, err error
 	defer closeInto(&err, s)
 	model, err := engine.Open(s.Pair)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", o.Model.Model, err)
 	}
 	model.RoundLikeLlamaCPP()
 
