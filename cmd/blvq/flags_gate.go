@@ -13,6 +13,8 @@ import (
 	"blvq/verify/runtimes"
 )
 
+var runtimeNames = []string{"builtin", "llama.cpp", "adb"}
+
 // gateFlags declares what to measure on and judge by, and returns the function that reads the result. prefix
 // starts the names of the flags that calibration has too.
 func gateFlags(flags *pflag.FlagSet, prefix string) func() (blvq.GateOptions, error) {
@@ -38,7 +40,7 @@ func gateFlags(flags *pflag.FlagSet, prefix string) func() (blvq.GateOptions, er
 	flags.IntVar(&o.Suite.Samples, "samples", verify.DefaultSamples, "measure on up to `N` pictures, and five times as many captions")
 	flags.BoolVar(&o.Suite.FullResolution, "full-resolution", false, "tile every picture as shipped, not only the first two")
 	flags.IntVar(&o.Suite.MaxTokens, "max-tokens", verify.DefaultMaxTokens, "cut replies off after `N` tokens")
-	runtime := flags.String("runtime", "builtin", "take replies and timings from `NAME`: builtin, llama.cpp or adb")
+	runtime := flags.String("runtime", "builtin", "take replies and timings from `NAME`: "+strings.Join(runtimeNames, ", "))
 	programs := flags.String("llama-cpp", "", "the `DIR` of llama.cpp's programs, for those runtimes (default: $BLVQ_LLAMA_CPP, then PATH)")
 
 	return func() (_ blvq.GateOptions, err error) {
@@ -76,7 +78,7 @@ func gateFlags(flags *pflag.FlagSet, prefix string) func() (blvq.GateOptions, er
 		case "adb":
 			o.Runtime, err = runtimes.NewADB(*programs, threads)
 		default:
-			err = fmt.Errorf("unknown runtime %q: choose from builtin, llama.cpp, adb", *runtime)
+			err = fmt.Errorf("unknown runtime %q: choose from %s", *runtime, strings.Join(runtimeNames, ", "))
 		}
 		return o, err
 	}

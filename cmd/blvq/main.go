@@ -38,7 +38,7 @@ type command struct {
 
 var commands = []command{
 	buildCommand, verifyCommand, compareCommand, describeCommand, planCommand, inspectCommand, convertCommand, imatrixCommand,
-	packCommand, unpackCommand, pluginsCommand, cacheCommand,
+	packCommand, unpackCommand, pluginsCommand, cacheCommand, completionCommand,
 }
 
 // A verdictError ends a command whose results have been printed.
@@ -81,6 +81,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	err := fmt.Errorf("unknown command %q; blvq --help lists them", args[0])
 	if i := slices.IndexFunc(commands, func(c command) bool { return c.name == args[0] }); i >= 0 {
 		err = commands[i].run(ctx, args[1:], stdout, stderr)
+	} else if isCompletionRequest(args) {
+		err = complete(args, stdout, stderr)
 	}
 
 	if verdict, ok := errors.AsType[verdictError](err); ok && verify.Verdict(verdict) == verify.Fail {
@@ -99,15 +101,21 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 // switches drops pflag's reminder that a switch can take a value, and keeps the columns.
 var switches = strings.NewReplacer("[=true|false]", strings.Repeat(" ", len("[=true|false]")))
 
-func (cmd command) run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
-	flags := pflag.NewFlagSet(cmd.name, pflag.ContinueOnError)
+// declare adds the command's own flags, and then those that every command has.
+func (cmd command) declare(flags *pflag.FlagSet, c *console) (execute func(context.Context, *console, []string) error, threads *int) {
 	flags.SortFlags = false
-	execute := cmd.setup(flags)
-	c := &console{stdout: stdout, stderr: stderr}
-	threads := flags.Int("threads", 0, "use `N` threads (default: every CPU that the process may use)")
+	execute = cmd.setup(flags)
+	threads = flags.Int("threads", 0, "use `N` threads (default: every CPU that the process may use)")
 	flags.BoolVar(&c.json, "json", false, "print the result as JSON")
 	flags.BoolVarP(&c.quiet, "quiet", "q", false, "print no progress")
 	flags.BoolVar(&c.plain, "plain", false, "print progress as plain lines, for screen readers")
+	return execute, threads
+}
+
+func (cmd command) run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	flags := pflag.NewFlagSet(cmd.name, pflag.ContinueOnError)
+	c := &console{stdout: stdout, stderr: stderr}
+	execute, threads := cmd.declare(flags, c)
 	help := flags.BoolP("help", "h", false, "print this help")
 
 	usage := fmt.Sprintf("blvq %s %s [flags]", cmd.name, cmd.arguments)
@@ -152,7 +160,7 @@ func printOverview(w io.Writer) {
 MODEL is a checkpoint folder, a hub id (org/name[@revision]) or a float GGUF.
 BUILD is an output folder, or any GGUF with --mmproj.
 Exit 0: done, budgets met. 1: the build must not ship. 2: no verdict.
-blvq COMMAND --help gives a command's flags and an example.
+blvq COMMAND --help gives a command's flags and an example, and blvq --version the version.
 `)
 	_ = table.Flush() // there is nowhere left to report to
 }
