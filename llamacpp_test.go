@@ -67,7 +67,7 @@ func TestStatisticsMatchLlamaImatrixInBothFormats(t *testing.T) {
 	tokens := testkit.Must(model.Tokenizer.EncodePlain(string(testkit.Must(os.ReadFile(text)))))
 	ours := testkit.Must(calibrate.Importance(t.Context(), model.Text, []calibrate.Sample{
 		{Tokens: tokens[:1], Branches: [][]int32{tokens[1:256]}}, {Tokens: tokens[256:257], Branches: [][]int32{tokens[257:512]}},
-	}, progress.Reporter{}))
+	}, testkit.Shelf{}, progress.Reporter{}))
 	for _, format := range []string{"gguf", "dat"} {
 		path := filepath.Join(t.TempDir(), "imatrix."+format)
 		testkit.Llama(t, "llama-imatrix", "-m", float.Model, "-f", text, "-o", path, "--output-format", format, "-c", "256", "--chunks", "2", "--process-output")

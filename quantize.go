@@ -77,7 +77,6 @@ func quantizeWithFeedback(ctx context.Context, s *source, data *calibration, out
 		if err := out.writeQuantized(ctx, data, matrix); err != nil {
 			return err
 		}
-		out.plan = nil // which holds the rounded model
 	}
 	return nil
 }

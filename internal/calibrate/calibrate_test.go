@@ -1,9 +1,6 @@
 package calibrate_test
 
 import (
-	"bytes"
-	"encoding/gob"
-	"fmt"
 	"maps"
 	"math"
 	"strings"
@@ -19,19 +16,6 @@ import (
 	"blvq/progress"
 )
 
-// A shelf is a cache in memory.
-type shelf map[string][]byte
-
-func (s shelf) Get(value any, key ...any) bool {
-	return gob.NewDecoder(bytes.NewReader(s[fmt.Sprintln(key...)])).Decode(value) == nil
-}
-
-func (s shelf) Put(value any, key ...any) {
-	var data bytes.Buffer
-	testkit.Check(gob.NewEncoder(&data).Encode(value))
-	s[fmt.Sprintln(key...)] = data.Bytes()
-}
-
 func openTiny(t *testing.T) (*gguf.Pair, *engine.Model) {
 	pair := testkit.Must(converters.Builtin{}.Convert(t.Context(), testkit.Tiny()))
 	t.Cleanup(func() { testkit.Check(pair.Close()) })
@@ -42,8 +26,8 @@ func TestSharingThePromptCountsItOnceForEveryCaption(t *testing.T) {
 	pair, model := openTiny(t)
 	importance := func(captions ...string) *imatrix.Matrix {
 		data := calibrate.Data{Prompt: "What is here?", Captions: captions}
-		samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForImportance, 0, shelf{}, progress.Reporter{}))
-		return testkit.Must(calibrate.Importance(t.Context(), model.Text, samples, shelf{}, progress.Reporter{}))
+		samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForImportance, 0, testkit.Shelf{}, progress.Reporter{}))
+		return testkit.Must(calibrate.Importance(t.Context(), model.Text, samples, testkit.Shelf{}, progress.Reporter{}))
 	}
 	captions := dataset.BuiltinCaptions(dataset.Calibration).Texts[:12]
 	together := importance(captions...)
@@ -66,7 +50,7 @@ func TestSharingThePromptCountsItOnceForEveryCaption(t *testing.T) {
 
 func TestASurveyIsTakenAgainIfTheShelfHasLostAPartOrLacksTheTower(t *testing.T) {
 	_, model := openTiny(t)
-	kept, data := shelf{}, calibrate.Data{Prompt: "What is here?", Captions: []string{"A door."}, Pictures: 2}
+	kept, data := testkit.Shelf{}, calibrate.Data{Prompt: "What is here?", Captions: []string{"A door."}, Pictures: 2}
 	samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForRounding, 0, kept, progress.Reporter{}))
 	samples = samples[len(samples)-4:]
 	isTaken := func(o calibrate.SurveyOptions) bool {

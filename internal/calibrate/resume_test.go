@@ -19,21 +19,21 @@ import (
 
 // A fuse is a shelf that counts the values put on it by kind, and cuts the work short at the limit-th of one kind.
 type fuse struct {
-	shelf
+	testkit.Shelf
 	kind  string
 	limit int
 	blow  context.CancelFunc
 	puts  map[string]int
 }
 
-func newFuse(t *testing.T, kept shelf, kind string, limit int) (context.Context, *fuse) {
+func newFuse(t *testing.T, kept testkit.Shelf, kind string, limit int) (context.Context, *fuse) {
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
 	return ctx, &fuse{kept, kind, limit, cancel, map[string]int{}}
 }
 
 func (f *fuse) Put(value any, key ...any) {
-	f.shelf.Put(value, key...)
+	f.Shelf.Put(value, key...)
 	if f.puts[key[0].(string)]++; f.puts[f.kind] == f.limit {
 		f.blow()
 	}
@@ -44,7 +44,7 @@ func TestRoundingThatWasCutShortGoesOnFromThereToTheSameBytes(t *testing.T) {
 	pair, model := openTiny(t)
 	model.UseInt16()
 	data := calibrate.Data{Prompt: "What is here?", Captions: []string{"A door.", "Two steps lead down."}, Pictures: 2}
-	samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForRounding, 0, shelf{}, progress.Reporter{}))
+	samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForRounding, 0, testkit.Shelf{}, progress.Reporter{}))
 	samples = samples[len(samples)-4:]
 	recipe := testkit.Must(layouts.LoadRecipe("q4_0"))
 	recipe.MMProj, recipe.Widen = "Q4_0", layouts.WidenAlways
@@ -63,7 +63,7 @@ func TestRoundingThatWasCutShortGoesOnFromThereToTheSameBytes(t *testing.T) {
 		}
 		return files.Bytes(), nil
 	}
-	ctx, whole := newFuse(t, shelf{}, "", -1)
+	ctx, whole := newFuse(t, testkit.Shelf{}, "", -1)
 	want := testkit.Must(build(ctx, whole))
 
 	textBlocks, towerBlocks := len(model.Text.Blocks), len(model.Vision.Blocks)
@@ -71,11 +71,11 @@ func TestRoundingThatWasCutShortGoesOnFromThereToTheSameBytes(t *testing.T) {
 		kind  string
 		after int
 	}{{"descent", 3}, {"descent", textBlocks + 2}, {"rounded", 2}, {"rounded", towerBlocks + 4}} {
-		ctx, first := newFuse(t, shelf{}, cut.kind, cut.after)
+		ctx, first := newFuse(t, testkit.Shelf{}, cut.kind, cut.after)
 		if _, err := build(ctx, first); !errors.Is(err, context.Canceled) {
 			t.Fatalf("%v: the first run ended with %v", cut, err)
 		}
-		ctx, second := newFuse(t, first.shelf, "", -1)
+		ctx, second := newFuse(t, first.Shelf, "", -1)
 		if !bytes.Equal(testkit.Must(build(ctx, second)), want) {
 			t.Errorf("%v: the bytes differ from those of one run", cut)
 		}
@@ -88,17 +88,17 @@ func TestRoundingThatWasCutShortGoesOnFromThereToTheSameBytes(t *testing.T) {
 func TestImportanceThatWasCutShortGoesOnFromThere(t *testing.T) {
 	_, model := openTiny(t)
 	data := calibrate.Data{Prompt: "What is here?", Captions: slices.Clone(dataset.BuiltinCaptions(dataset.Calibration).Texts[:100])}
-	samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForImportance, 0, shelf{}, progress.Reporter{}))
+	samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForImportance, 0, testkit.Shelf{}, progress.Reporter{}))
 	measure := func(ctx context.Context, kept calibrate.Shelf) (*imatrix.Matrix, error) {
 		return calibrate.Importance(ctx, model.Text, samples, kept, progress.Reporter{})
 	}
-	ctx, whole := newFuse(t, shelf{}, "", -1)
+	ctx, whole := newFuse(t, testkit.Shelf{}, "", -1)
 	want := testkit.Must(measure(ctx, whole))
-	ctx, first := newFuse(t, shelf{}, "importance", 1)
+	ctx, first := newFuse(t, testkit.Shelf{}, "importance", 1)
 	if _, err := measure(ctx, first); !errors.Is(err, context.Canceled) {
 		t.Fatalf("the first run, on %d tokens, ended with %v", calibrate.Rows(samples), err)
 	}
-	ctx, second := newFuse(t, first.shelf, "", -1)
+	ctx, second := newFuse(t, first.Shelf, "", -1)
 	if got := testkit.Must(measure(ctx, second)); !reflect.DeepEqual(got, want) || second.puts["importance"] != whole.puts["importance"]-1 {
 		t.Errorf("the second run took %d of %d rounds, or gave other statistics", second.puts["importance"], whole.puts["importance"])
 	}

@@ -23,7 +23,7 @@ func NeedsTower(plan *layouts.Plan) bool {
 	return len(plan.Files) > 1 && slices.ContainsFunc(plan.Files[1].Tensors, func(e layouts.Entry) bool { return !e.Stored.IsFloat() && e.Stored != blocks.Q8_0 })
 }
 
-// Round quantizes a plan's draft, block by block.
+// Round quantizes a plan's draft, block by block. The draft can be read until the survey is closed.
 //
 // The samples run through the source and the draft side by side. Each matrix is rounded for the inputs that the rounded
 // matrices before it give, and each writer first learns to undo as much of their error as its inputs predict.
@@ -136,29 +136,31 @@ func runBlock(ctx context.Context, stack *engine.Stack, i int, batches []*batch)
 	return observeBlock(ctx, stack, i, batches, nil)
 }
 
-// shelved replaces tensors of the draft with their rounded form: from the shelf, or else by calling round.
+// shelved replaces tensors of the draft with their rounded form: from the shelf, or else by calling round. They then
+// wait in the survey's file.
 func (r *rounder) shelved(tensors []string, round func() error) error {
 	var work struct {
 		Data    [][]byte // by tensor
 		Guesses guesses
 	}
-	key := []any{"rounded", r.digest, r.layout, tensors}
-	if r.shelf.Get(&work, key...) {
-		for i, name := range tensors {
-			r.draft.Replace(r.asPlanned(name, work.Data[i]))
-		}
+	if key := []any{"rounded", r.digest, r.layout, tensors}; r.shelf.Get(&work, key...) {
 		maps.Copy(r.guesses, work.Guesses)
-		return nil
+	} else {
+		if err := errors.Join(round(), r.file.err); err != nil {
+			return err
+		}
+		work.Data, work.Guesses = nil, r.guesses
+		for _, name := range tensors {
+			work.Data = append(work.Data, r.draft.Tensor(name).Data.(gguf.Stored).Bytes)
+		}
+		r.shelf.Put(work, key...)
 	}
-	if err := errors.Join(round(), r.file.err); err != nil {
-		return err
+	for i, name := range tensors {
+		t := r.asPlanned(name, nil)
+		t.Data = spilledRows{r.file, r.file.write(work.Data[i]), t.RowBytes()}
+		r.draft.Replace(t)
 	}
-	work.Data, work.Guesses = nil, r.guesses
-	for _, name := range tensors {
-		work.Data = append(work.Data, r.draft.Tensor(name).Data.(gguf.Stored).Bytes)
-	}
-	r.shelf.Put(work, key...)
-	return nil
+	return r.file.err
 }
 
 // asPlanned returns a tensor of the draft in its planned type, with the given bytes.

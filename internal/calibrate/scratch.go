@@ -67,3 +67,18 @@ func (s *scratch) read(from spilled) []byte {
 }
 
 func (s *scratch) Close() error { return errors.Join(s.file.Close(), s.remove()) }
+
+// spilledRows is a tensor's data in a scratch file.
+type spilledRows struct {
+	scratch  *scratch
+	start    spilled
+	rowBytes int
+}
+
+func (s spilledRows) Rows(from, to int) ([]byte, error) {
+	data := make([]byte, (to-from)*s.rowBytes)
+	_, err := s.scratch.file.ReadAt(data, s.start.Offset+int64(from*s.rowBytes))
+	return data, err
+}
+
+func (spilledRows) Release() {}

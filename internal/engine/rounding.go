@@ -40,29 +40,21 @@ func (m *Model) setPrecision(p precision) {
 	}
 }
 
-const (
-	// maxNarrowBytes bounds the narrowed weights that a stack keeps. The rest are narrowed anew for each long input.
-	maxNarrowBytes = 800 << 20
-	// minNarrowRows is the fewest rows of input for which narrowing pays in a single product.
-	minNarrowRows = 16
-)
+// minNarrowRows is the fewest rows of input for which narrowing pays in a single product.
+const minNarrowRows = 16
 
 // operand returns a matrix in the form in which it is multiplied.
-func (s *Stack) operand(m *matrix, rows int, scratch *kernels.Narrow) (weights kernels.Weights, isNarrow bool) {
-	bytes := kernels.NarrowBytes(m.rows, m.columns)
-	switch {
-	case m.narrow != nil:
-		return m.narrow, true
-	case s.precision == inFloat32:
-		return m, false
-	case s.narrowBytes+bytes <= maxNarrowBytes:
-		defer m.source.Release()
-		m.narrow, s.narrowBytes = new(kernels.Narrow).Set(m), s.narrowBytes+bytes
-		return m.narrow, true
-	case rows >= minNarrowRows:
-		return scratch.Set(m), true
+func (s *Stack) operand(m *matrix, rows int) (weights kernels.Weights, isNarrow bool) {
+	if m.narrow == nil && s.precision != inFloat32 && (rows >= minNarrowRows || s.keepsNext()) {
+		m.narrow = new(kernels.Narrow).Set(m)
+		if m.source.Release(); s.pins > 0 { // then no gradient goes back, which alone needs the stored form
+			m.data = nil
+		}
 	}
-	return m, false
+	if m.narrow == nil {
+		return m, false
+	}
+	return m.narrow, true
 }
 
 func (s *Stack) roundingFor(t *blocks.Type) rounding {

@@ -25,13 +25,12 @@ type Stack struct {
 	precision precision
 	stages    []stage[*Block]
 	pins      int
-	loaded    []func() // unloads each stage that is in memory
-	// narrowBytes counts the narrowed weights that those stages hold.
-	narrowBytes int
+	// kept unloads each stage that a pin has kept in memory, and keptBytes is their size when narrowed.
+	kept      []func()
+	keptBytes int
 
 	rounded, normed, mixed, queries, keys, mixedGradient, normedGradient kernels.Buffer
 	read, readGradients                                                  [3]kernels.Buffer
-	narrow                                                               [3]kernels.Narrow
 	heads                                                                []kernels.KeyValues
 }
 
@@ -82,24 +81,25 @@ func (s *Stack) exit(dst, hidden []float32) error {
 	})
 }
 
-// Pin keeps weights in memory from one pass to the next, until unpin is called.
+// maxKeptBytes bounds the weights that a pin keeps. Those of later stages are read anew for each pass.
+const maxKeptBytes = 800 << 20
+
+// Pin keeps weights in memory from one forward pass to the next, until unpin is called.
 func (s *Stack) Pin() (unpin func()) {
 	s.pins++
 	return func() {
-		s.pins--
-		s.trim()
+		if s.pins--; s.pins > 0 {
+			return
+		}
+		for _, unload := range s.kept {
+			unload()
+		}
+		s.kept, s.keptBytes = nil, 0
 	}
 }
 
-func (s *Stack) trim() {
-	if s.pins > 0 {
-		return
-	}
-	for _, unload := range s.loaded {
-		unload()
-	}
-	s.loaded, s.narrowBytes = nil, 0
-}
+// keepsNext reports whether a stage that is loaded now stays in memory.
+func (s *Stack) keepsNext() bool { return s.pins > 0 && s.keptBytes < maxKeptBytes }
 
 // A product is out = input·matrixᵀ + bias, or out += input·matrixᵀ.
 type product struct {
@@ -112,10 +112,10 @@ func (s *Stack) multiply(input []float32, products ...product) {
 	var names []string
 	var work [2 * roundings][]kernels.Product // by rounding: of narrow weights, and then of others
 	columns := products[0].matrix.columns
-	for i, p := range products {
+	for _, p := range products {
 		r := s.roundingFor(p.matrix.typ)
 		names = append(names, p.matrix.name)
-		weights, isNarrow := s.operand(p.matrix, len(input)/columns, &s.narrow[i])
+		weights, isNarrow := s.operand(p.matrix, len(input)/columns)
 		if !isNarrow {
 			r += roundings
 		}

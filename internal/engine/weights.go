@@ -45,7 +45,9 @@ type loader struct {
 	model   *gguf.Model
 	epsilon float32
 	read    []*gguf.Tensor
-	err     error
+	// narrowBytes is the size of the matrices among them, once narrowed.
+	narrowBytes int
+	err         error
 }
 
 // vector returns nil for a tensor that the model lacks.
@@ -73,6 +75,7 @@ func (l *loader) matrix(name string) *matrix {
 	l.read, l.err = append(l.read, t), errors.Join(l.err, err)
 	rows := t.Shape[len(t.Shape)-1]
 	columns := t.RowCount() / rows * t.Columns()
+	l.narrowBytes += kernels.NarrowBytes(rows, columns)
 	return &matrix{name: name, typ: t.Type, data: data, rows: rows, columns: columns, rowBytes: t.Type.Bytes(columns), bias: l.vector(arch.BiasOf(name)), source: t.Data}
 }
 
@@ -93,13 +96,20 @@ func (s *stage[T]) use(stack *Stack, work func(weights T) error) error {
 	if s.loader == nil {
 		s.loader = &loader{model: stack.model, epsilon: stack.epsilon}
 		s.weights = s.load(s.loader)
-		stack.loaded = append(stack.loaded, s.unload)
+		defer s.keepOrUnload(stack)
 	}
-	defer stack.trim()
 	if s.loader.err != nil {
 		return s.loader.err
 	}
 	return work(s.weights)
+}
+
+func (s *stage[T]) keepOrUnload(stack *Stack) {
+	if stack.keepsNext() {
+		stack.kept, stack.keptBytes = append(stack.kept, s.unload), stack.keptBytes+s.loader.narrowBytes
+	} else {
+		s.unload()
+	}
 }
 
 func (s *stage[T]) unload() {
