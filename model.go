@@ -15,7 +15,6 @@ import (
 	"blvq/converters"
 	"blvq/converters/hub"
 	"blvq/internal/arch"
-	"blvq/internal/parallel"
 	"blvq/layouts/gguf"
 	"blvq/layouts/manifest"
 	"blvq/plugins"
@@ -100,7 +99,7 @@ func (o ModelOptions) openShapes(ctx context.Context) (*source, error) {
 
 func (o ModelOptions) openWith(ctx context.Context, fetch fetchFunc) (*source, error) {
 	s := &source{isCacheable: true}
-	digests := sync.OnceValues(func() ([]string, error) { return hashFiles(s.files) })
+	digests := sync.OnceValues(func() ([]string, error) { return manifest.HashInPieces(s.files) })
 	// A digest of digests does not depend on where the files are.
 	s.digestOf = func(from, to int) (string, error) {
 		all, err := digests()
@@ -210,12 +209,4 @@ func (s *source) addFiles(dir string) error {
 		}
 	}
 	return err
-}
-
-func hashFiles(paths []string) ([]string, error) {
-	digests := make([]string, len(paths))
-	return digests, parallel.TrySpans(len(paths), 1, func(i, _ int) (err error) {
-		digests[i], err = manifest.HashFile(paths[i])
-		return err
-	})
 }

@@ -31,7 +31,7 @@ type output struct {
 
 var pairRoles = []string{manifest.RoleModel, manifest.RoleMMProj}
 
-// newOutput plans a pair, checks the weights, and claims dir for it and for the other files named.
+// newOutput plans a pair, and claims dir for it and for the other files named.
 func newOutput(s *source, v variant, dir string, report progress.Reporter, others ...string) (*output, error) {
 	plan, fit, err := v.plan(s)
 	if err != nil {
@@ -46,9 +46,6 @@ func newOutput(s *source, v variant, dir string, report progress.Reporter, other
 		for _, note := range plan.Notes {
 			report.Notef("%s", note)
 		}
-	}
-	if err := plan.CheckWeights(); err != nil {
-		return nil, err
 	}
 	if s.license != "" {
 		others = append(others, manifest.LicenseName)

@@ -19,6 +19,9 @@ import (
 
 // quantize writes each output by its method. Outputs of one method and image size share their calibration.
 func quantize(ctx context.Context, s *source, data *calibration, outputs []*output, report progress.Reporter) (err error) {
+	for i := 0; i < len(outputs) && err == nil && data.given == nil; i++ {
+		err = outputs[i].plan.CheckWeights()
+	}
 	for len(outputs) > 0 && err == nil {
 		first := outputs[0]
 		var alike, rest []*output

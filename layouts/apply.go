@@ -28,7 +28,7 @@ var fileTypes = map[*blocks.Type]int{
 // Importance returns the mean square input of each of a tensor's columns in the source model, or nil if unknown.
 type Importance func(tensor string) []float32
 
-// Apply returns the planned pair. Each tensor is quantized as it is read.
+// Apply returns the planned pair. Each tensor is checked and quantized as it is read.
 func (p *Plan) Apply(quantizer quantizers.Quantizer, importance Importance, pairID [PairIDBytes]byte) *gguf.Pair {
 	pair := p.float.Clone()
 	for i, model := range pair.Models() {
@@ -36,14 +36,25 @@ func (p *Plan) Apply(quantizer quantizers.Quantizer, importance Importance, pair
 		model.Metadata.Set("general.quantization_version", 2)
 		model.Metadata.Set(PairIDKey, hex.EncodeToString(pairID[:]))
 		for j, t := range model.Tensors {
-			switch stored := p.Files[i].Tensors[j].Stored; {
-			case stored.IsFloat():
-				model.Tensors[j] = t.As(stored)
-			case t.Type != stored:
-				model.Tensors[j] = quantized(t, stored, quantizer, sync.OnceValue(func() *quantizers.Inputs {
-					return &quantizers.Inputs{Importance: padded(importance(t.Name), t.Columns())}
-				}))
+			stored := p.Files[i].Tensors[j].Stored
+			if t.Type == stored && !stored.IsFloat() {
+				continue
 			}
+			inputs := sync.OnceValue(func() *quantizers.Inputs {
+				return &quantizers.Inputs{Importance: padded(importance(t.Name), t.Columns())}
+			})
+			model.Tensors[j] = t.Derive(stored, t.Shape, func(dst []byte, from, to int) error {
+				return t.WithValues(from, to, func(values []float32) error {
+					if err := t.CheckValues(from, values, limitOf(stored)); err != nil {
+						return unstorable(err, stored)
+					}
+					if stored.IsFloat() {
+						stored.EncodeFloats(dst, values)
+						return nil
+					}
+					return quantizer.Quantize(dst, stored, values, inputs())
+				})
+			})
 		}
 	}
 	return pair
@@ -55,12 +66,6 @@ func padded(importance []float32, columns int) []float32 {
 		return slices.Repeat([]float32{1}, columns)
 	}
 	return slices.Concat(importance, make([]float32, columns-len(importance)))
-}
-
-func quantized(t *gguf.Tensor, as *blocks.Type, quantizer quantizers.Quantizer, inputs func() *quantizers.Inputs) *gguf.Tensor {
-	return t.Derive(as, t.Shape, func(dst []byte, from, to int) error {
-		return t.WithValues(from, to, func(values []float32) error { return quantizer.Quantize(dst, as, values, inputs()) })
-	})
 }
 
 // Draft returns the pair that Apply starts from. Its tensors may be replaced: by floats that give the same model, and by
@@ -77,26 +82,33 @@ func (p *Plan) TypeOf(tensor string) *blocks.Type {
 	return nil
 }
 
-// CheckWeights reads the whole source, and refuses a weight that its planned type would turn into nonsense.
+// CheckWeights reads the whole source, to find before slow work what Apply would refuse after it.
 func (p *Plan) CheckWeights() error {
 	for i, model := range p.float.Models() {
 		for j, t := range model.Tensors {
-			// A block's offset is a half float, and may lie beyond its weights.
-			stored, limit := p.Files[i].Tensors[j].Stored, float32(blocks.MaxF16/2)
-			switch stored {
-			case blocks.F16:
-				limit = blocks.MaxF16
-			case blocks.F32, blocks.BF16:
-				limit = math.MaxFloat32 / 2
-			}
-			err := t.CheckRange(limit)
-			if outOfRange, ok := errors.AsType[*gguf.RangeError](err); ok {
-				return fmt.Errorf("%w, which %s cannot store: the checkpoint is damaged, or its training diverged", outOfRange, stored)
-			}
-			if err != nil {
-				return err
+			stored := p.Files[i].Tensors[j].Stored
+			if err := t.CheckRange(limitOf(stored)); err != nil {
+				return unstorable(err, stored)
 			}
 		}
 	}
 	return nil
+}
+
+// limitOf is the magnitude beyond which a type would turn a weight into nonsense.
+func limitOf(t *blocks.Type) float32 {
+	switch t {
+	case blocks.F16:
+		return blocks.MaxF16
+	case blocks.F32, blocks.BF16:
+		return math.MaxFloat32 / 2
+	}
+	return blocks.MaxF16 / 2 // a block's offset is a half float, and may lie beyond its weights
+}
+
+func unstorable(err error, t *blocks.Type) error {
+	if outOfRange, ok := errors.AsType[*gguf.RangeError](err); ok {
+		return fmt.Errorf("%w, which %s cannot store: the checkpoint is damaged, or its training diverged", outOfRange, t)
+	}
+	return err
 }

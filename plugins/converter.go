@@ -23,7 +23,7 @@ func (p *Plugin) Convert(ctx context.Context, dir string) (*gguf.Pair, error) {
 	pair := &gguf.Pair{Resources: []io.Closer{w}}
 	reply, err := call(ctx, p, p.rpc.Convert, &protocol.ConvertRequest{Dir: dir, Window: w.path})
 	if w.unlink(); err == nil {
-		err = (&remotePair{p, reply.GetPair(), w, protocol.NewBallast()}).fill(pair, reply)
+		err = (&remotePair{p, reply.GetPair(), w, gguf.NewBallast()}).fill(pair, reply)
 	}
 	if err != nil {
 		return nil, errors.Join(p.blame(err), pair.Close())
@@ -36,7 +36,7 @@ type remotePair struct {
 	plugin  *Plugin
 	ref     *protocol.PairRef
 	window  *window
-	ballast protocol.Ballast
+	ballast gguf.Ballast
 }
 
 func (r *remotePair) fill(pair *gguf.Pair, reply *protocol.ConvertReply) (err error) {

@@ -1,6 +1,9 @@
 package quantizers
 
 import (
+	"encoding/binary"
+	"unsafe"
+
 	"blvq/internal/kernels"
 	"blvq/quantizers/blocks"
 )
@@ -18,7 +21,7 @@ type blockFitter struct {
 	idealScales, idealOffsets [maxGroups]kernels.Lanes
 	groupWeights              [maxGroups]float32
 	trial                     kernels.Fit
-	block                     blocks.Block
+	blocks                    [lanes]blocks.Block
 }
 
 // fit chooses the scales and codes of a block, with every weight rounded on its own.
@@ -83,9 +86,10 @@ func (f *blockFitter) quantizeFactors(grid *kernels.Grid, factors []kernels.Code
 
 // pack writes the blocks of the first rows lanes, rowBytes apart. order has the column that each position was fitted for.
 func (f *blockFitter) pack(dst []byte, rowBytes, rows int, t *blocks.Type, order []int) {
-	q, b := t.Quantization, &f.block
-	codes := f.codes[:t.BlockLen]
+	f.spreadCodes(order)
+	q := t.Quantization
 	for lane := range min(rows, lanes) {
+		b := &f.blocks[lane]
 		b.Scale, b.Offset = f.top.Scale[lane], f.top.Offset[lane]
 		if q.GroupGrid != nil {
 			for g := range t.BlockLen / q.GroupLen {
@@ -93,9 +97,27 @@ func (f *blockFitter) pack(dst []byte, rowBytes, rows int, t *blocks.Type, order
 				b.GroupScales[at], b.GroupOffsets[at] = int8(f.groupScales[g][lane]), int8(f.groupOffsets[g][lane])
 			}
 		}
-		for i, column := range order {
-			b.Codes[byte(column&(t.BlockLen-1))] = byte(codes[i][lane])
-		}
 		q.Pack(dst[lane*rowBytes:], b)
+	}
+}
+
+// spreadCodes gives each lane's block its codes. It moves four columns of two lanes at a time, in one 64-bit word.
+func (f *blockFitter) spreadCodes(order []int) {
+	var positions [blocks.MaxBlockLen]byte
+	for i, column := range order {
+		positions[byte(column&(len(order)-1))] = byte(i)
+	}
+	pairsOf := func(column int) *[lanes / 2]uint64 {
+		return (*[lanes / 2]uint64)(unsafe.Pointer(&f.codes[positions[byte(column)]]))
+	}
+	const lowBytes = 0xff<<32 | 0xff
+	for column := 0; column < len(order); column += 4 {
+		a, b, c, d := pairsOf(column), pairsOf(column+1), pairsOf(column+2), pairsOf(column+3)
+		at := column & (blocks.MaxBlockLen - 4)
+		for pair := range lanes / 2 {
+			word := a[pair]&lowBytes | b[pair]&lowBytes<<8 | c[pair]&lowBytes<<16 | d[pair]&lowBytes<<24
+			binary.LittleEndian.PutUint32(f.blocks[2*pair].Codes[at:at+4], uint32(word))
+			binary.LittleEndian.PutUint32(f.blocks[2*pair+1].Codes[at:at+4], uint32(word>>32))
+		}
 	}
 }

@@ -87,8 +87,8 @@ func trialsFor(grid *kernels.Grid) *trials {
 	return known.(*trials)
 }
 
-// newTrials lets the extreme value overshoot the grid, and be clipped, or fall short of its end. The steps are fine
-// enough that neighbouring trials differ in few codes; past these ranges the error only grows.
+// newTrials lets the extreme value overshoot the grid, and be clipped, or fall short of its end. Twice as many trials
+// remove only about 1% more of the error.
 func newTrials(grid *kernels.Grid) *trials {
 	t := &trials{}
 	sweep := func(end, short, over, step float32) {
@@ -100,18 +100,18 @@ func newTrials(grid *kernels.Grid) *trials {
 	low, high := grid.Range()
 	switch {
 	case grid.IsTable():
-		sweep(low, 32, 32, 3)
-		sweep(high, 20, 28, 3)
+		sweep(low, 24, 27, 5)
+		sweep(high, 15, 21, 5)
 	case low == 0:
 		sweep(high, 3, 1, 0.25)
 	case low == -high:
 		sweep(high, 8, 0.6, 0.5)
 	default:
-		sweep(low, 1-low/8, 1.6, 0.15)
-		sweep(high, 0.6, 1.2, 0.2)
+		sweep(low, 0.5-low/8, 1.3, 0.25)
+		sweep(high, 0.3, 0.8, 0.3)
 	}
-	for under := float32(-0.8); under < 0.9; under += 0.32 {
-		for over := float32(-0.8); over < 0.9; over += 0.32 {
+	for under := float32(-0.8); under < 0.9; under += 0.4 {
+		for over := float32(-0.8); over < 0.9; over += 0.4 {
 			t.withOffset = append(t.withOffset, kernels.Candidate{high + under + over, -under})
 		}
 	}

@@ -75,7 +75,7 @@ func (s *session) measureLayers(ctx context.Context, texts []*sample) error {
 	const enoughTokens = 256
 	var sequences []engine.Sequence
 	for i, total := 0, 0; i < len(texts) && total < enoughTokens; i++ {
-		sequences, total = append(sequences, engine.Sequence{Tokens: texts[i].tokens}), total+len(texts[i].tokens)
+		sequences, total = append(sequences, engine.Sequence{Tokens: texts[i].tokens[:min(len(texts[i].tokens), enoughTokens)]}), total+len(texts[i].tokens)
 	}
 	models := []*engine.Text{s.reference.Text}
 	for _, c := range s.candidates {

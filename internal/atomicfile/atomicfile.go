@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sync/errgroup"
+
 	"blvq/internal/temporary"
 )
 
@@ -25,8 +27,10 @@ func Write(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return blame(path, err)
 	}
-	if err = write(writer{file, path}); err == nil {
-		err = blame(path, file.Sync())
+	w := &writer{file: file, path: path}
+	w.syncs.SetLimit(1)
+	if err = errors.Join(write(w), w.syncs.Wait()); err == nil {
+		err = w.sync()
 	}
 	if err = errors.Join(err, blame(path, file.Close())); err == nil {
 		err = os.Rename(file.Name(), path)
@@ -38,10 +42,20 @@ func Write(path string, write func(io.Writer) error) error {
 type writer struct {
 	file *os.File
 	path string
+	// syncs keep the disk busy while the rest is computed, so that little is left to wait for at the end.
+	syncs    errgroup.Group
+	unsynced int
 }
 
-func (w writer) Write(p []byte) (int, error) {
+const syncBytes = 16 << 20
+
+func (w *writer) sync() error { return blame(w.path, w.file.Sync()) }
+
+func (w *writer) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
+	if w.unsynced += n; w.unsynced >= syncBytes && w.syncs.TryGo(w.sync) {
+		w.unsynced = 0
+	}
 	return n, blame(w.path, err)
 }
 

@@ -21,8 +21,8 @@ import (
 	"blvq/internal/temporary"
 )
 
-// generation is part of every key. Raise it when a change to the engine or to a cached type outdates old entries.
-const generation = 1
+// generation is part of every key. Raise it when a change to the engine, the quantizers or a cached type outdates old entries.
+const generation = 2
 
 const defaultLimit = 2_000_000_000
 

@@ -37,19 +37,22 @@ func (e *RangeError) Error() string {
 func (t *Tensor) CheckRange(limit float32) error {
 	defer t.Data.Release()
 	return parallel.TrySpans(t.RowCount(), t.SpanRows(), func(from, to int) error {
-		return t.WithValues(from, to, func(values []float32) error {
-			// No value exceeds the norm, and a NaN spreads to it.
-			if math.Sqrt(float64(kernels.Dot(values, values))) <= float64(limit) {
-				return nil
-			}
-			for i, value := range values {
-				if !(value >= -limit && value <= limit) {
-					return &RangeError{t.Name, from + i/t.Columns(), i % t.Columns(), value}
-				}
-			}
-			return nil
-		})
+		return t.WithValues(from, to, func(values []float32) error { return t.CheckValues(from, values, limit) })
 	})
+}
+
+// CheckValues is CheckRange for values that have been read, from the given row on.
+func (t *Tensor) CheckValues(firstRow int, values []float32, limit float32) error {
+	// No value exceeds the norm, and a NaN spreads to it.
+	if math.Sqrt(float64(kernels.Dot(values, values))) <= float64(limit) {
+		return nil
+	}
+	for i, value := range values {
+		if !(value >= -limit && value <= limit) {
+			return &RangeError{t.Name, firstRow + i/t.Columns(), i % t.Columns(), value}
+		}
+	}
+	return nil
 }
 
 // As returns the tensor in a float type, converted when read.

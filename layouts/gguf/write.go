@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -99,6 +100,7 @@ func (m *Model) Write(ctx context.Context, w io.Writer) error {
 		return err
 	}
 
+	defer runtime.KeepAlive(NewBallast())
 	type span struct {
 		tensor *Tensor
 		isLast bool

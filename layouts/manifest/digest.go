@@ -6,7 +6,11 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"math"
 	"os"
+	"strings"
+
+	"blvq/internal/parallel"
 )
 
 // A Digest is a writer that keeps only the size and the SHA-256 of what it is given.
@@ -36,12 +40,38 @@ func Describe(role, name string, content []byte) File {
 }
 
 // HashFile returns a file's SHA-256 in hexadecimal.
-func HashFile(path string) (string, error) {
+func HashFile(path string) (string, error) { return hashPiece(path, 0, math.MaxInt64) }
+
+// pieceBytes is part of a source's digest, which manifests store.
+const pieceBytes = 64 << 20
+
+// HashInPieces returns, for each file, a line with the SHA-256 of each piece of it. Pieces let threads share one file.
+func HashInPieces(paths []string) ([]string, error) {
+	digests := make([]string, len(paths))
+	for i, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		lines := make([]string, max(1, (info.Size()+pieceBytes-1)/pieceBytes))
+		err = parallel.TrySpans(len(lines), 1, func(piece, _ int) (err error) {
+			lines[piece], err = hashPiece(path, int64(piece)*pieceBytes, pieceBytes)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		digests[i] = strings.Join(lines, "\n")
+	}
+	return digests, nil
+}
+
+func hashPiece(path string, offset, bytes int64) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	d := NewDigest()
-	_, err = io.Copy(d, file)
+	_, err = io.Copy(d, io.NewSectionReader(file, offset, bytes))
 	return d.File("", "").SHA256, errors.Join(err, file.Close())
 }

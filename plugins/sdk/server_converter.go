@@ -21,7 +21,7 @@ type openPair struct {
 	gguf.Pair
 	tensors []*gguf.Tensor // of both models
 	window  mmap.MMap
-	ballast protocol.Ballast
+	ballast gguf.Ballast
 }
 
 func (s *server) Convert(ctx context.Context, request *protocol.ConvertRequest) (*protocol.ConvertReply, error) {
@@ -33,7 +33,7 @@ func (s *server) Convert(ctx context.Context, request *protocol.ConvertRequest) 
 	if pair == nil || pair.Text == nil {
 		return nil, errors.New("it returned no language model")
 	}
-	open := &openPair{Pair: gguf.Pair{Resources: pair.Resources}, ballast: protocol.NewBallast()}
+	open := &openPair{Pair: gguf.Pair{Resources: pair.Resources}, ballast: gguf.NewBallast()}
 	reply := &protocol.ConvertReply{Pair: &protocol.PairRef{Id: s.lastID.Add(1)}, Notes: pair.Notes}
 	for _, model := range pair.Models() {
 		header, err := headerOf(model)

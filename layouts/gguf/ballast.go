@@ -1,6 +1,6 @@
-package protocol
+package gguf
 
-// Ballast is held by both ends while a conversion is open. Each span of rows is garbage at once, so a heap of a few
+// Ballast is held while a model is streamed. Each span of rows is garbage at once, so a heap of a few
 // megabytes would be collected every few spans, which costs more than copying them. Its pages are never touched.
 type Ballast []byte
 
