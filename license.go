@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"blvq/internal/bounded"
 	"blvq/layouts/manifest"
 )
 
@@ -33,7 +34,7 @@ func (out *output) addLicense() error {
 		return nil
 	}
 	return out.Add(manifest.RoleLicense, manifest.LicenseName, func(w io.Writer) error {
-		text, err := os.ReadFile(out.source.license)
+		text, err := bounded.ReadFile(out.source.license, bounded.MaxDocument)
 		if err == nil {
 			_, err = w.Write(text)
 		}

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 
 	"blvq/internal/atomicfile"
+	"blvq/internal/bounded"
 	"blvq/layouts/bundle"
 	"blvq/layouts/manifest"
 	"blvq/progress"
@@ -151,7 +151,7 @@ func (o PackOptions) shipLicense(build *bundle.Build) error {
 		}
 		return nil
 	}
-	text, err := os.ReadFile(o.License)
+	text, err := bounded.ReadFile(o.License, bounded.MaxDocument)
 	build.Set(manifest.RoleLicense, manifest.LicenseName, text)
 	return err
 }

@@ -3,7 +3,6 @@ package layouts
 import (
 	"cmp"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,13 +23,11 @@ func (r *Recipe) Write(w io.Writer) error {
 	return encoder.Encode(r)
 }
 
-var layerNumber = regexp.MustCompile(`^((?:v\.)?blk\.)(\d+)(\..*)`)
-
 // splitLayer returns a tensor's layer, if it has one, and its name without ".weight" and with N for that layer.
 func splitLayer(tensor string) (layer, part string) {
 	tensor = strings.TrimSuffix(tensor, ".weight")
 	if parts := layerNumber.FindStringSubmatch(tensor); parts != nil {
-		return parts[2], parts[1] + "N" + parts[3]
+		return parts[2], parts[1] + "blk.N." + parts[3]
 	}
 	return "", tensor
 }

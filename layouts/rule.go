@@ -49,14 +49,15 @@ func (r Rule) compile() (*compiledRule, error) {
 	return &compiledRule{Rule: r, pattern: pattern, typ: typ}, err
 }
 
-var textLayer = regexp.MustCompile(`^blk\.(\d+)\.(.*)`)
+// layerNumber splits a tensor's name into the tower's prefix, the layer and the part.
+var layerNumber = regexp.MustCompile(`^(v\.)?blk\.(\d+)\.(.*)`)
 
 // applies tries the rule on a tensor that goes by the given names.
 func (r *compiledRule) applies(text arch.Text, names ...string) bool {
 	layer := -1
-	if parts := textLayer.FindStringSubmatch(names[0]); parts != nil {
-		layer, _ = strconv.Atoi(parts[1]) // digits, of a checked layer count
-		names = append(names, parts[2])
+	if parts := layerNumber.FindStringSubmatch(names[0]); parts != nil && parts[1] == "" {
+		layer, _ = strconv.Atoi(parts[2]) // digits, of a checked layer count
+		names = append(names, parts[3])
 	}
 	for _, name := range names {
 		if r.pattern.MatchString(name) || r.pattern.MatchString(strings.TrimSuffix(name, ".weight")) {

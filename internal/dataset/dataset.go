@@ -50,12 +50,14 @@ func shorten(sum []byte) string { return hex.EncodeToString(sum[:8]) }
 // TextDigest is Digest for a caption, whatever its case and spacing.
 func TextDigest(text string) string { return Digest([]byte(strings.ToLower(tidy(text)))) }
 
+func permutation(n int) []int { return rand.New(rand.NewPCG(1, 1)).Perm(n) }
+
 // Choose returns at most n of the items, in their order. The choice is random, and the same on every run.
 func Choose[T any](items []T, n int) []T {
 	if len(items) <= n {
 		return items
 	}
-	indices := rand.New(rand.NewPCG(1, 1)).Perm(len(items))[:n]
+	indices := permutation(len(items))[:n]
 	slices.Sort(indices)
 	chosen := make([]T, n)
 	for i, index := range indices {
@@ -66,7 +68,7 @@ func Choose[T any](items []T, n int) []T {
 
 // Shuffled returns the items in a random order, the same on every run.
 func Shuffled[T any](items []T) (shuffled []T) {
-	for _, index := range rand.New(rand.NewPCG(1, 1)).Perm(len(items)) {
+	for _, index := range permutation(len(items)) {
 		shuffled = append(shuffled, items[index])
 	}
 	return shuffled
