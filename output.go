@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 
 	"blvq/layouts"
+	"blvq/layouts/gguf"
 	"blvq/layouts/manifest"
 	"blvq/plugins"
 	"blvq/progress"
@@ -80,6 +82,7 @@ func (out *output) writePair(ctx context.Context, quantizer quantizers.Quantizer
 	m.Tool, m.Recipe, m.PairID = "blvq "+Version(), recipe, pair.Text.Metadata.String(layouts.PairIDKey)
 	m.Source, m.Converter = origin, out.source.converter
 
+	defer runtime.KeepAlive(gguf.NewBallast())
 	advance := out.progress.Step("Writing "+out.name(), out.plan.Bytes())
 	for i, model := range pair.Models() {
 		err := out.Add(pairRoles[i], out.pairNames()[i], func(w io.Writer) error { return model.Write(ctx, progressWriter{w, advance}) })

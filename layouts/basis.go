@@ -16,6 +16,8 @@ type Basis struct {
 	SourceWidth, Width int
 	// rotation has a row for each of the pair's dimensions, and orthonormal columns. It is empty if they are only padded.
 	rotation kernels.Matrix
+	// narrowed, if set, is the rotation in 16 bits.
+	narrowed *kernels.Narrow
 }
 
 // BasisOf returns the basis of a text model of the given width, which was made from one of sourceWidth.
@@ -43,10 +45,21 @@ func hartley(n, d int) kernels.Matrix {
 	return m
 }
 
+// Narrowed returns a basis whose FromSource is faster, and only as exact as the engine's 16-bit products.
+func (b Basis) Narrowed() Basis {
+	if b.IsRotated() {
+		b.narrowed = new(kernels.Narrow).Set(b.rotation)
+	}
+	return b
+}
+
 // FromSource returns the pair's form of the source's hidden states, or of their gradients, as a copy.
 func (b Basis) FromSource(rows []float32) []float32 {
 	if !b.IsRotated() || len(rows) == 0 {
 		return resized(rows, b.SourceWidth, b.Width)
+	}
+	if b.narrowed != nil {
+		return kernels.MatrixOf(rows, b.SourceWidth).Times(b.narrowed).Values
 	}
 	return kernels.MatrixOf(rows, b.SourceWidth).Times(b.rotation).Values
 }

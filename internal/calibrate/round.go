@@ -25,7 +25,7 @@ func NeedsTower(plan *layouts.Plan) bool {
 
 // Round quantizes a plan's draft, block by block. The draft can be read until the survey is closed.
 //
-// The samples run through the source and the draft side by side. Each matrix is rounded for the inputs that the rounded
+// The samples run through the draft beside the source's trace. Each matrix is rounded for the inputs that the rounded
 // matrices before it give, and each writer first learns to undo as much of their error as its inputs predict.
 func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.Reporter) error {
 	basis, err := plan.Rotate()
@@ -39,15 +39,14 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 	}
 	model.UseInt16()
 	if NeedsTower(plan) {
-		tiles, _ := s.towerTiles()
 		r := &rounder{Survey: s, plan: plan, draft: draft.Vision, layout: layoutOf(plan.Files[1]), guesses: guesses{},
-			from: &s.source.Vision.Stack, to: &model.Vision.Stack,
+			to:       &model.Vision.Stack,
 			headSize: model.Vision.Width / model.Vision.Heads, toStream: slices.Clone[[]float32], toOutput: basis.FromSource}
-		if r.exact, err = embedTiles(s.source.Vision, tiles); err != nil {
+		if r.exact, err = s.towerTrace(); err != nil {
 			return err
 		}
-		for _, b := range r.exact {
-			r.rounded = append(r.rounded, &batch{Batch: b.With(slices.Clone(b.Hidden))})
+		if r.rounded, err = s.embedTower(); err != nil {
+			return err
 		}
 		if err := r.run(ctx, report.Count("Rounding the vision tower", len(r.to.Blocks))); err != nil {
 			return err
@@ -55,8 +54,11 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 	}
 
 	r := &rounder{Survey: s, plan: plan, draft: draft.Text, layout: layoutOf(plan.Files[0]), guesses: guesses{},
-		from: &s.source.Text.Stack, to: &model.Text.Stack,
-		headSize: model.Text.HeadSize, toStream: basis.FromSource, isRotated: basis.IsRotated()}
+		to:       &model.Text.Stack,
+		headSize: model.Text.HeadSize, toStream: basis.Narrowed().FromSource, isRotated: basis.IsRotated()}
+	if r.exact, err = s.textTrace(); err != nil {
+		return err
+	}
 	if c := s.covariance(arch.TokenEmbedding, basis.FromSource); c != nil {
 		err := r.shelved([]string{arch.TokenEmbedding}, func() error {
 			return r.settle(arch.TokenEmbedding, []*quantizers.Covariance{c}, nil, kernels.Matrix{})
@@ -64,9 +66,6 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 		if err != nil {
 			return err
 		}
-	}
-	if r.exact, err = embedSplit(s.source.Text, s.samples, nil); err != nil {
-		return err
 	}
 	if r.rounded, err = embedSplit(model.Text, s.samples, basis.FromSource); err != nil {
 		return err
@@ -89,10 +88,11 @@ type rounder struct {
 	draft *gguf.Model
 	// layout stands for the shapes and types of the draft's tensors.
 	layout   string
-	from, to *engine.Stack
+	to       *engine.Stack
 	headSize int
-	// exact runs through the source, and rounded through the draft.
-	exact, rounded []*batch
+	// exact is the samples in the source, and rounded runs through the draft.
+	exact   *trace
+	rounded []*batch
 	// toStream and toOutput copy the source's hidden states, and its exit's output, in the draft's form. The head's
 	// output is too large to be corrected, and has no toOutput.
 	toStream, toOutput func([]float32) []float32
@@ -101,7 +101,8 @@ type rounder struct {
 
 	guesses guesses
 	// mixed holds each batch's input to the writer.
-	mixed []kernels.Buffer
+	mixed  []kernels.Buffer
+	hidden kernels.Buffer
 }
 
 // run rounds each block, or takes it from the shelf. The samples catch up with shelved blocks only if one must be rounded.
@@ -113,7 +114,7 @@ func (r *rounder) run(ctx context.Context, tick func()) error {
 		if block.Writer != arch.TokenEmbedding { // which is rounded first
 			err := r.shelved(tensors, func() (err error) {
 				for ; err == nil && reached < i; reached++ {
-					err = errors.Join(runBlock(ctx, r.from, reached, r.exact), runBlock(ctx, r.to, reached, r.rounded))
+					err = observeBlock(ctx, r.to, reached, r.rounded, nil)
 				}
 				if reached++; err == nil && !block.IsExit() {
 					err = r.roundReaders(ctx, i, rowFactors)
@@ -132,10 +133,6 @@ func (r *rounder) run(ctx context.Context, tick func()) error {
 	return nil
 }
 
-func runBlock(ctx context.Context, stack *engine.Stack, i int, batches []*batch) error {
-	return observeBlock(ctx, stack, i, batches, nil)
-}
-
 // shelved replaces tensors of the draft with their rounded form: from the shelf, or else by calling round. They then
 // wait in the survey's file.
 func (r *rounder) shelved(tensors []string, round func() error) error {
@@ -146,7 +143,7 @@ func (r *rounder) shelved(tensors []string, round func() error) error {
 	if key := []any{"rounded", r.digest, r.layout, tensors}; r.shelf.Get(&work, key...) {
 		maps.Copy(r.guesses, work.Guesses)
 	} else {
-		if err := errors.Join(round(), r.file.err); err != nil {
+		if err := errors.Join(round(), r.file.err, r.exact.file.err); err != nil {
 			return err
 		}
 		work.Data, work.Guesses = nil, r.guesses

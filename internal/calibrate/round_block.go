@@ -2,6 +2,7 @@ package calibrate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -38,7 +39,7 @@ func (r *rounder) roundReaders(ctx context.Context, i int, rowFactors map[string
 	block := r.to.Blocks[i]
 	m := newMoments(r.draft.Tensor(block.Readers[0]).Columns())
 	err := r.to.With(ctx, i, len(r.rounded), func(k *engine.Block, j int) {
-		m.add(k.Normed(r.rounded[j].Batch).Values, nil, r.factors(j, block.Readers...), r.exact[j].isHeldOut)
+		m.add(k.Normed(r.rounded[j].Batch).Values, nil, r.factors(j, block.Readers...), r.rounded[j].isHeldOut)
 	})
 	if err != nil {
 		return err
@@ -67,46 +68,59 @@ func (r *rounder) roundReaders(ctx context.Context, i int, rowFactors map[string
 	return err
 }
 
-// roundWriter takes both streams through a block. The writer first learns to undo what it can of their difference.
+// wanted returns what the source's block gives for a batch, valid until the next call.
+func (r *rounder) wanted(ctx context.Context, i, batch int) (values []float32, err error) {
+	if !r.to.Blocks[i].IsExit() {
+		if err := r.exact.reach(ctx, i+1, nil); err != nil {
+			return nil, err
+		}
+		return r.exact.before(i+1, batch, &r.hidden).Hidden, nil
+	}
+	if err := r.exact.reach(ctx, i, nil); err != nil {
+		return nil, err
+	}
+	writer := r.exact.stack.Tensor(r.to.Blocks[i].Writer)
+	err = r.exact.stack.With(ctx, i, 1, func(k *engine.Block, _ int) {
+		mixed := k.Mix(r.exact.before(i, batch, &r.hidden))
+		values = make([]float32, len(mixed)/writer.Columns()*writer.RowCount())
+		k.Write(values, mixed)
+	})
+	return values, err
+}
+
+// roundWriter takes the samples through a block. The writer first learns to undo what it can of their distance from the source.
 func (r *rounder) roundWriter(ctx context.Context, i int) error {
 	block, change := r.to.Blocks[i], r.toStream
-	writer, wanted := r.draft.Tensor(block.Writer), make([][]float32, len(r.exact))
 	if block.IsExit() {
 		change = r.toOutput
 	}
-	if change != nil {
-		err := r.from.With(ctx, i, len(r.exact), func(k *engine.Block, j int) {
-			mixed := k.Mix(r.exact[j].Batch)
-			if wanted[j] = r.exact[j].Hidden; block.IsExit() {
-				wanted[j] = make([]float32, len(mixed)/writer.Columns()*r.plan.SourceWidth)
-			}
-			k.Write(wanted[j], mixed)
-		})
-		if err != nil {
-			return err
-		}
-	}
-
+	writer := r.draft.Tensor(block.Writer)
 	m, mixed := newMoments(writer.Columns()), make([][]float32, len(r.rounded))
-	var scratch kernels.Buffer
+	var errWanted error
 	err := r.to.With(ctx, i, len(r.rounded), func(k *engine.Block, j int) {
-		input := k.Mix(r.rounded[j].Batch)
-		mixed[j] = r.mixed[j].Take(len(input))
-		copy(mixed[j], input)
-		var misses []float32
-		if change != nil {
-			misses = change(wanted[j])
-			got := scratch.Take(len(misses))
-			if clear(got); !block.IsExit() {
-				copy(got, r.rounded[j].Hidden)
-			}
-			k.Write(got, input)
-			kernels.Affine(got, got, -1, 0)
-			kernels.Add(misses, got)
+		b := r.rounded[j]
+		input := k.Mix(b.Batch)
+		if !block.IsExit() {
+			mixed[j] = r.mixed[j].Take(len(input))
+			inSpans(mixed[j], input, func(dst, x []float32) { copy(dst, x) })
 		}
-		m.add(input, misses, r.factors(j, block.Writer), r.exact[j].isHeldOut)
+		var misses []float32
+		if change != nil && errWanted == nil {
+			if misses, errWanted = r.wanted(ctx, i, j); errWanted != nil {
+				return
+			}
+			// The miss is negated, so that the writer's output can be added to it.
+			misses = change(misses)
+			inSpans(misses, misses, negate)
+			if !block.IsExit() {
+				inSpans(misses, b.Hidden, kernels.Add)
+			}
+			k.Write(misses, input)
+			inSpans(misses, misses, negate)
+		}
+		m.add(input, misses, r.factors(j, block.Writer), b.isHeldOut)
 	})
-	if err != nil {
+	if err := errors.Join(err, errWanted); err != nil {
 		return err
 	}
 	var outputs *quantizers.Covariance
@@ -122,6 +136,13 @@ func (r *rounder) roundWriter(ctx context.Context, i int) error {
 	}
 	return r.to.With(ctx, i, len(r.rounded), func(k *engine.Block, j int) { k.Write(r.rounded[j].Hidden, mixed[j]) })
 }
+
+// inSpans applies an elementwise step on all threads.
+func inSpans(dst, x []float32, step func(dst, x []float32)) {
+	parallel.Spans(len(dst), spanValues, func(from, to int) { step(dst[from:to], x[from:to]) })
+}
+
+func negate(dst, x []float32) { kernels.Affine(dst, x, -1, 0) }
 
 func (r *rounder) settle(name string, inputs []*quantizers.Covariance, outputs *quantizers.Covariance, correction kernels.Matrix) error {
 	t, err := r.quantize(name, inputs, outputs, correction)

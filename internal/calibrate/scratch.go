@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 
+	"blvq/internal/kernels"
+	"blvq/internal/parallel"
 	"blvq/internal/temporary"
 	"blvq/quantizers/blocks"
 )
@@ -38,31 +40,61 @@ func scratchError(err error) error {
 	return fmt.Errorf("calibration's scratch file, which TMPDIR can move: %w", err)
 }
 
-func (s *scratch) put(values []float32) spilled {
-	data := make([]byte, s.typ.Bytes(len(values)))
-	s.typ.EncodeFloats(data, values)
-	return s.write(data)
+// spanValues is a thread's share of a long slice: small enough to stay in its cache.
+const spanValues = 1 << 16
+
+var spanBytes kernels.Pool[[4 * spanValues]byte]
+
+// eachSpan visits spilled values on all threads, with room for each span's bytes and their place in the file.
+func (s *scratch) eachSpan(values []float32, start int64, visit func(values []float32, data []byte, at int64) error) {
+	s.note(parallel.TrySpans(len(values), spanValues, func(from, to int) error {
+		data := spanBytes.Get()
+		defer spanBytes.Put(data)
+		return visit(values[from:to], data[:s.typ.Bytes(to-from)], start+int64(s.typ.Bytes(from)))
+	}))
 }
 
-func (s *scratch) write(data []byte) spilled {
-	at := s.size
-	if _, err := s.file.WriteAt(data, at); err != nil && s.err == nil {
+func (s *scratch) note(err error) {
+	if err != nil && s.err == nil {
 		s.err = scratchError(err)
 	}
-	s.size += int64(len(data))
-	return spilled{at, len(data) / s.typ.BlockBytes}
+}
+
+func (s *scratch) reserve(bytes int) spilled {
+	s.size += int64(bytes)
+	return spilled{s.size - int64(bytes), bytes / s.typ.BlockBytes}
+}
+
+func (s *scratch) put(values []float32) spilled {
+	place := s.reserve(s.typ.Bytes(len(values)))
+	s.eachSpan(values, place.Offset, func(values []float32, data []byte, at int64) error {
+		s.typ.EncodeFloats(data, values)
+		_, err := s.file.WriteAt(data, at)
+		return err
+	})
+	return place
 }
 
 func (s *scratch) get(dst []float32, from spilled) []float32 {
-	s.typ.Decode(dst[:from.Count], s.read(from))
+	s.eachSpan(dst[:from.Count], from.Offset, func(values []float32, data []byte, at int64) error {
+		_, err := s.file.ReadAt(data, at)
+		s.typ.Decode(values, data)
+		return err
+	})
 	return dst[:from.Count]
+}
+
+func (s *scratch) write(data []byte) spilled {
+	place := s.reserve(len(data))
+	_, err := s.file.WriteAt(data, place.Offset)
+	s.note(err)
+	return place
 }
 
 func (s *scratch) read(from spilled) []byte {
 	data := make([]byte, s.typ.Bytes(from.Count))
-	if _, err := s.file.ReadAt(data, from.Offset); s.err == nil {
-		s.err = err
-	}
+	_, err := s.file.ReadAt(data, from.Offset)
+	s.note(err)
 	return data
 }
 

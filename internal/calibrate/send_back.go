@@ -10,7 +10,6 @@ import (
 	"blvq/internal/arch"
 	"blvq/internal/engine"
 	"blvq/internal/kernels"
-	"blvq/quantizers/blocks"
 )
 
 // An exitFunc adds the gradient of batch i's last hidden states to gradient.
@@ -25,24 +24,20 @@ type descent struct {
 	Impacts   map[string]*impact
 }
 
-// sendBack runs batches through a stack and gradients back, and returns those of the batches' first hidden states.
-func (s *Survey) sendBack(ctx context.Context, stack *engine.Stack, batches []*batch, m *imatrix.Matrix, tick func(), exit exitFunc) ([][]float32, error) {
-	file, err := newScratch(blocks.BF16)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }() // nothing in it is needed
-	inputs := make([][]spilled, len(stack.Blocks))
-	for i, block := range stack.Blocks {
-		for j := 0; j < len(batches) && !block.IsExit(); j++ {
-			inputs[i] = append(inputs[i], file.put(batches[j].Hidden))
-		}
-		if err := errors.Join(file.err, observeBlock(ctx, stack, i, batches, m)); err != nil {
+// sendBack completes a trace, sends gradients back along it, and returns those of the batches' first hidden states.
+func (s *Survey) sendBack(ctx context.Context, t *trace, m *imatrix.Matrix, tick func(), exit exitFunc) ([][]float32, error) {
+	stack, batches := t.stack, t.batches
+	for i := range stack.Blocks {
+		if err := t.reach(ctx, i, m); err != nil {
 			return nil, err
 		}
 		tick()
 	}
+	if err := observeBlock(ctx, stack, len(stack.Blocks)-1, batches, m); err != nil {
+		return nil, err
+	}
 
+	var hidden kernels.Buffer
 	d := &descent{Gradients: make([][]float32, len(batches)), Guesses: guesses{}, Impacts: map[string]*impact{}}
 	way := newWaypoint(s.shelf, "descent", s.digest, s.options.Sensitivities, stack.Blocks[0].Norm)
 	s.waypoints = append(s.waypoints, way)
@@ -53,11 +48,10 @@ func (s *Survey) sendBack(ctx context.Context, stack *engine.Stack, batches []*b
 					d.Gradients[j] = kernels.Floats(len(b.Hidden))
 					exit(k, j, d.Gradients[j], observe)
 				} else {
-					file.get(b.Hidden, inputs[i][j])
-					k.Back(b.Batch, d.Gradients[j], d.Gradients[j], observe)
+					k.Back(t.before(i, j, &hidden), d.Gradients[j], d.Gradients[j], observe)
 				}
 			})
-			if err := errors.Join(err, file.err, s.file.err); err != nil {
+			if err := errors.Join(err, t.file.err, s.file.err); err != nil {
 				return nil, err
 			}
 			// The exit is always passed anew, since it gathers a tied head's inputs.

@@ -28,6 +28,7 @@ type Survey struct {
 	options SurveyOptions
 	shelf   Shelf
 	file    *scratch
+	traces  map[*engine.Stack]*trace
 	// waypoints are kept until the whole survey is on the shelf.
 	waypoints []*waypoint
 	// embedding gathers what a row of the token embedding is multiplied with: gradients and, in a tied head, inputs.
@@ -53,7 +54,7 @@ func NewSurvey(ctx context.Context, model *engine.Model, samples []Sample, o Sur
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{source: model, samples: samples, digest: Digest(samples), options: o, shelf: shelf, file: file}
+	s := &Survey{source: model, samples: samples, digest: Digest(samples), options: o, shelf: shelf, file: file, traces: map[*engine.Stack]*trace{}}
 	if s.load() {
 		report.Notef("The survey comes from the cache.")
 	} else if err = s.take(ctx, report); err == nil && file.err == nil {
@@ -68,19 +69,19 @@ func NewSurvey(ctx context.Context, model *engine.Model, samples []Sample, o Sur
 func (s *Survey) take(ctx context.Context, report progress.Reporter) error {
 	text, vision := s.source.Text, s.source.Vision
 	s.findings, s.embedding = findings{newImatrix(s.samples), map[string]*impact{}}, newMoments(text.Width)
-	batches, err := embedSplit(text, s.samples, nil)
+	t, err := s.textTrace()
 	if err != nil {
 		return err
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	tick := report.Count(fmt.Sprintf("Surveying the language model on %d tokens", Rows(s.samples)), 4*len(text.Blocks))
-	gradients, err := s.sendBack(ctx, &text.Stack, batches, s.Imatrix, tick, func(k *engine.Block, i int, gradient []float32, observe engine.Observer) {
-		s.probe(k, batches[i], gradient, random, observe)
+	gradients, err := s.sendBack(ctx, t, s.Imatrix, tick, func(k *engine.Block, i int, gradient []float32, observe engine.Observer) {
+		s.probe(k, t.batches[i], gradient, random, observe)
 	})
 	if err != nil {
 		return err
 	}
-	tileGradients, err := s.surveyEmbedding(batches, gradients)
+	tileGradients, err := s.surveyEmbedding(t.batches, gradients)
 	if err != nil || !s.options.Tower || vision == nil {
 		return err
 	}
@@ -90,13 +91,13 @@ func (s *Survey) take(ctx context.Context, report progress.Reporter) error {
 	for _, tile := range tiles {
 		outGradients = append(outGradients, tileGradients[tile]...)
 	}
-	if batches, err = embedTiles(vision, tiles); err != nil {
+	if t, err = s.towerTrace(); err != nil {
 		return err
 	}
 	tick = report.Count("Surveying the vision tower", 4*len(vision.Blocks))
-	_, err = s.sendBack(ctx, &vision.Stack, batches, nil, tick, func(k *engine.Block, i int, gradient []float32, observe engine.Observer) {
-		n := batches[i].rows / (vision.ScaleFactor * vision.ScaleFactor) * text.Width
-		k.Back(batches[i].Batch, gradient, outGradients[:n], observe)
+	_, err = s.sendBack(ctx, t, nil, tick, func(k *engine.Block, i int, gradient []float32, observe engine.Observer) {
+		n := t.batches[i].rows / (vision.ScaleFactor * vision.ScaleFactor) * text.Width
+		k.Back(t.batches[i].Batch, gradient, outGradients[:n], observe)
 		outGradients = outGradients[n:]
 	})
 	return err
@@ -112,8 +113,14 @@ func (s *Survey) towerTiles() (tiles []*imaging.Image, all int) {
 	return dataset.Choose(tiles, maxTowerTiles), len(tiles)
 }
 
-// Close removes the survey's scratch file.
-func (s *Survey) Close() error { return s.file.Close() }
+// Close removes the survey's scratch files.
+func (s *Survey) Close() error {
+	err := s.file.Close()
+	for _, t := range s.traces {
+		err = errors.Join(err, t.file.Close())
+	}
+	return err
+}
 
 // surveyEmbedding takes the first hidden states' gradients that go to the token embedding, and returns each tile's.
 func (s *Survey) surveyEmbedding(batches []*batch, gradients [][]float32) (map[*imaging.Image][]float32, error) {

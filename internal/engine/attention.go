@@ -136,11 +136,20 @@ func (a *attention) back(s *Stack, b *Batch, gradients, read []kernels.Matrix, o
 	for _, g := range gradients {
 		clear(g.Values)
 	}
-	// Branches add to their stem's rows, so each KV head is one task.
-	parallel.For(keys.Columns/size, func(kvHead int) {
+	// Branches add to their stem's rows, so they share a task with it.
+	var families [][]span
+	for _, own := range b.spans {
+		if own.stem == nil {
+			families = append(families, nil)
+		}
+		families[len(families)-1] = append(families[len(families)-1], own)
+	}
+	kvHeads := keys.Columns / size
+	parallel.For(len(families)*kvHeads, func(task int) {
+		kvHead := task % kvHeads
 		scratch := backScratch.Get()
 		defer backScratch.Put(scratch)
-		for _, own := range b.spans {
+		for _, own := range families[task/kvHeads] {
 			var rows []int
 			for _, part := range own.lineage() {
 				for i := range part.count {

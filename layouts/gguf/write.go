@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -100,7 +99,6 @@ func (m *Model) Write(ctx context.Context, w io.Writer) error {
 		return err
 	}
 
-	defer runtime.KeepAlive(NewBallast())
 	type span struct {
 		tensor *Tensor
 		isLast bool
