@@ -8,13 +8,15 @@ import (
 	"io"
 	"os"
 
+	"github.com/dustin/go-humanize"
+
 	"blvq/internal/temporary"
+
 	"blvq/layouts"
 	"blvq/layouts/manifest"
 	"blvq/progress"
 	"blvq/quantizers"
 	"blvq/verify"
-	"blvq/verify/render"
 )
 
 // DefaultOutput is the folder that a build goes to unless another is named.
@@ -84,7 +86,8 @@ func Build(ctx context.Context, o BuildOptions) (_ *Result, err error) {
 	}
 	defer closeInto(&err, out)
 	if limit, ok := gate.Budget.Max["size"]; ok && float64(out.plan.Bytes()) > limit {
-		o.Progress.Notef("This build will miss its budget: it takes %d bytes, and the limit is %.0f.", out.plan.Bytes(), limit)
+		o.Progress.Notef("This build will miss its budget: it takes %s bytes, and the limit is %s. --fit chooses types for a size.",
+			humanize.Comma(out.plan.Bytes()), humanize.Comma(int64(limit)))
 	}
 
 	if err := quantize(ctx, s, data, []*output{out}, o.Progress); err != nil {
@@ -99,10 +102,7 @@ func Build(ctx context.Context, o BuildOptions) (_ *Result, err error) {
 		return nil, err
 	}
 	report := comparison.Reports[0]
-	err = errors.Join(
-		out.Add(manifest.RoleReport, reportJSONFile, func(w io.Writer) error { return WriteJSON(w, report) }),
-		out.Add(manifest.RoleReport, reportHTMLFile, func(w io.Writer) error { return render.HTML(w, comparison) }))
-	if err != nil {
+	if err := out.addReport(report); err != nil {
 		return nil, err
 	}
 	return out.publish(report)

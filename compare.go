@@ -19,7 +19,7 @@ type CompareOptions struct {
 	Variants    []LayoutOptions
 	Calibration CalibrationOptions
 	Gate        GateOptions
-	// Output, if set, keeps each variant in a folder below it, whatever its verdict.
+	// Output, if set, keeps each variant in a folder below it, with its report, whatever its verdict.
 	Output   string
 	Progress progress.Reporter
 }
@@ -53,7 +53,7 @@ func Compare(ctx context.Context, o CompareOptions) (_ *verify.Comparison, err e
 	}
 	outputs := make([]*output, len(variants))
 	for i, v := range variants {
-		if outputs[i], err = newOutput(s, v, filepath.Join(dir, names[i]), o.Progress, imatrixFile); err != nil {
+		if outputs[i], err = newOutput(s, v, filepath.Join(dir, names[i]), o.Progress, imatrixFile, reportJSONFile, reportHTMLFile); err != nil {
 			return nil, err
 		}
 		defer closeInto(&err, outputs[i])
@@ -62,16 +62,18 @@ func Compare(ctx context.Context, o CompareOptions) (_ *verify.Comparison, err e
 	if err := quantize(ctx, s, data, outputs, o.Progress); err != nil {
 		return nil, err
 	}
-	var builds []verify.Build
+	builds := make([]verify.Build, len(outputs))
 	for i, out := range outputs {
-		if err := out.Commit(); err != nil {
-			return nil, err
-		}
-		build := buildIn(out.dir, &out.Manifest)
-		build.Name = names[i]
-		builds = append(builds, build)
+		builds[i] = out.staged()
+		builds[i].Name = names[i]
 	}
-	return verify.Run(ctx, gate, builds...)
+	comparison, err := verify.Run(ctx, gate, builds...)
+	for i := 0; i < len(outputs) && err == nil && o.Output != ""; i++ {
+		if err = outputs[i].addReport(comparison.Reports[i]); err == nil {
+			err = outputs[i].Commit()
+		}
+	}
+	return comparison, err
 }
 
 // resolveVariants names each variant by its recipe, and by whatever else sets it apart.

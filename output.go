@@ -17,6 +17,7 @@ import (
 	"blvq/progress"
 	"blvq/quantizers"
 	"blvq/verify"
+	"blvq/verify/render"
 )
 
 // An output is a planned pair on its way into a folder.
@@ -106,6 +107,12 @@ func (w progressWriter) Write(p []byte) (int, error) {
 
 // staged returns the files as they are before publication.
 func (out *output) staged() verify.Build { return buildIn(out.Dir(), &out.Manifest) }
+
+func (out *output) addReport(report *verify.Report) error {
+	return errors.Join(
+		out.Add(manifest.RoleReport, reportJSONFile, func(w io.Writer) error { return WriteJSON(w, report) }),
+		out.Add(manifest.RoleReport, reportHTMLFile, func(w io.Writer) error { return render.HTML(w, report.Alone()) }))
+}
 
 // publish replaces the folder's build, unless the report says that this one must not ship.
 func (out *output) publish(report *verify.Report) (result *Result, err error) {

@@ -59,6 +59,9 @@ func Pack(ctx context.Context, o PackOptions) (_ *Packed, err error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
+	if o.Budget != nil && !o.Budget.IsEmpty() {
+		o.Progress.Notef("Only the budget's download_size is judged here: build and verify judge its other limits.")
+	}
 	build, err := bundle.Load(o.Build, isShipped)
 	if err != nil {
 		return nil, refuseIfDamaged(err)
@@ -74,7 +77,7 @@ func Pack(ctx context.Context, o PackOptions) (_ *Packed, err error) {
 	var base *bundle.Build
 	if o.From != "" {
 		if base, err = bundle.Load(o.From, manifest.File.IsWeights); err != nil {
-			return nil, fmt.Errorf("the earlier build: %w", err)
+			return nil, fmt.Errorf("the earlier build, which must be a folder (unpack a bundle first): %w", err)
 		}
 		defer closeInto(&err, base)
 	}
@@ -90,8 +93,12 @@ func Pack(ctx context.Context, o PackOptions) (_ *Packed, err error) {
 			return err
 		}
 		if file = digest.File("", o.Output); o.Budget != nil && float64(file.Bytes) > *o.Budget.MaxDownload {
-			return fmt.Errorf("%w: the download takes %s bytes, and its budget is %s", ErrMustNotShip,
+			err := fmt.Errorf("%w: the download takes %s bytes, and its budget is %s", ErrMustNotShip,
 				humanize.Comma(file.Bytes), humanize.Comma(int64(*o.Budget.MaxDownload)))
+			if c := plan.Changes; c != nil {
+				err = fmt.Errorf("%w; %d of %d tensors changed, and docs/phone.md tells how to keep that low", err, c.Changed, c.Tensors)
+			}
+			return err
 		}
 		return nil
 	})

@@ -56,6 +56,9 @@ func (o UnpackOptions) extract(ctx context.Context, r *bundle.Reader, stage *man
 			return fmt.Errorf("%s is an update, and needs the earlier build intact, in --from or the output folder: %w", o.Bundle, err)
 		}
 		defer closeInto(&err, base)
+		if base.Manifest.PairID == r.Manifest.PairID {
+			o.Progress.Notef("%s already holds the pair that this update gives.", cmp.Or(o.From, o.Output))
+		}
 	}
 	if err := r.Extract(ctx, base, stage.Add, o.Progress); err != nil {
 		return refuseIfDamaged(fmt.Errorf("%s: %w", o.Bundle, err))

@@ -74,7 +74,7 @@ func (c *checkpoint) openAdapter(dir folder) (_ *Adapter, err error) {
 
 func (f folder) checkHasAdapter() error {
 	if info, err := os.Stat(string(f)); err != nil || !info.IsDir() {
-		return errors.New("there is no such folder: give the one that holds " + adapterConfigFile)
+		return errors.New("that is not a folder: give the one that holds " + adapterConfigFile)
 	}
 	switch below, _ := filepath.Glob(f.path(filepath.Join("*", adapterConfigFile))); {
 	case !f.has(adapterConfigFile) && len(below) > 0:

@@ -252,7 +252,7 @@ func TestFaultyAdaptersAreRefusedByName(t *testing.T) {
 	}
 	resaved := func(edit func(tensors)) []string { return []string{resavedAdapter(t, plain, edit)} }
 	for phrase, dirs := range map[string][]string{
-		"no such folder":                   {filepath.Join(plain, "missing")},
+		"not a folder":                     {filepath.Join(plain, "missing")},
 		"not a PEFT adapter":               {base},
 		"3 has one":                        {filepath.Dir(plain)},
 		"same weights as":                  {plain, loadStack("dora").adapters[0], testkit.Copy(t, plain)},

@@ -17,6 +17,11 @@ type Comparison struct {
 	Reports     []*Report    `json:"reports"`
 }
 
+// Alone returns the comparison of this report with no other, which is the form that is rendered.
+func (r *Report) Alone() *Comparison {
+	return &Comparison{Version: ReportVersion, Verdict: r.Verdict, Reports: []*Report{r}}
+}
+
 // A Difference is a metric of build B less that of build A. Its interval comes from resampling both in step.
 type Difference struct {
 	Metric string `json:"metric"`
@@ -68,10 +73,12 @@ func differ(a, b *candidate) (differences []Difference) {
 }
 
 func summarize(a, b string, differences []Difference) string {
-	wins := map[string][]string{}
+	wins, untested := map[string][]string{}, []string(nil)
 	for _, h := range Headlines {
 		i := slices.IndexFunc(differences, func(d Difference) bool { return d.Metric == h.Metric })
-		if i >= 0 && (differences[i].Samples > 0 || differences[i].Better != "") {
+		if i >= 0 && differences[i].Samples > 0 && differences[i].Samples < minSamples {
+			untested = append(untested, h.Win)
+		} else if i >= 0 && (differences[i].Samples > 0 || differences[i].Better != "") {
 			wins[differences[i].Better] = append(wins[differences[i].Better], h.Win)
 		}
 	}
@@ -83,6 +90,9 @@ func summarize(a, b string, differences []Difference) string {
 	}
 	if len(wins[""]) > 0 {
 		clauses = append(clauses, "the samples cannot tell them apart on "+list(wins[""], "or"))
+	}
+	if untested != nil {
+		clauses = append(clauses, fmt.Sprintf("fewer than %d samples bear on %s", minSamples, list(untested, "and")))
 	}
 	if clauses == nil {
 		clauses = []string{"nothing that was measured differs"}

@@ -168,7 +168,9 @@ func (l limit) judgeDefault(m *Metric) Judgement {
 		value = m.Low
 	}
 	switch {
-	case l.excess(value) > 0 && (l.unit != Share || m.Samples >= minSamples):
+	case l.unit == Share && m.Samples < minSamples:
+		j.Detail += fmt.Sprintf(": it cannot fail on fewer than %d", minSamples)
+	case l.excess(value) > 0:
 		j.Verdict = Fail
 	case l.excess(m.Value) > 0:
 		j.Detail += ": over the limit, but not beyond doubt"

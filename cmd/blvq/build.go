@@ -59,7 +59,7 @@ func buildFlags(flags *pflag.FlagSet) func(model string) (blvq.BuildOptions, err
 func printResult(c *console, result *blvq.Result, prompt string) error {
 	return c.print(result, func(w io.Writer) error {
 		if report := result.Report; report != nil {
-			if err := render.Table(w, &verify.Comparison{Verdict: report.Verdict, Reports: []*verify.Report{report}}); err != nil {
+			if err := render.Table(w, report.Alone()); err != nil {
 				return err
 			}
 			fmt.Fprintln(w)

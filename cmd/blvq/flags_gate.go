@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -14,6 +15,14 @@ import (
 )
 
 var runtimeNames = []string{"builtin", "llama.cpp", "adb"}
+
+// checkUnit refuses a size that would be a few bytes, and was surely meant as megabytes.
+func checkUnit(size string) error {
+	if n, err := strconv.ParseFloat(size, 64); err == nil && n < 10_000 {
+		return fmt.Errorf("--max-size %s needs a unit, such as %[1]sMB", size)
+	}
+	return nil
+}
 
 // gateFlags declares what to measure on and judge by, and returns the function that reads the result. prefix
 // starts the names of the flags that calibration has too.
@@ -37,7 +46,7 @@ func gateFlags(flags *pflag.FlagSet, prefix string) func() (blvq.GateOptions, er
 	flags.StringVar(&o.Suite.CaptionColumn, prefix+"caption-column", "", "the `NAME` of the column or key that holds those captions")
 	flags.StringVar(&o.Suite.Labels, "labels", "", "a JSON `FILE` of the words in each photo, and of questions with answers")
 	flags.StringVar(&o.Suite.Text, "text", "", "measure text KL on any text `FILE`, cut as llama-perplexity does")
-	flags.IntVar(&o.Suite.Samples, "samples", verify.DefaultSamples, "measure on up to `N` pictures, and five times as many captions")
+	flags.IntVar(&o.Suite.Samples, "samples", verify.DefaultSamples, "measure on up to `N` pictures, and five times as many captions; a verdict takes at least 5")
 	flags.BoolVar(&o.Suite.FullResolution, "full-resolution", false, "tile every picture as shipped, not only the first two")
 	flags.IntVar(&o.Suite.MaxTokens, "max-tokens", verify.DefaultMaxTokens, "cut replies off after `N` tokens")
 	runtime := flags.String("runtime", "builtin", "take replies and timings from `NAME`: "+strings.Join(runtimeNames, ", "))
@@ -52,7 +61,7 @@ func gateFlags(flags *pflag.FlagSet, prefix string) func() (blvq.GateOptions, er
 		}
 		o.Budget.RequirePhotos = o.Budget.RequirePhotos || *requirePhotos
 		if *maxSize != "" {
-			err = o.Budget.SetMax("size", *maxSize)
+			err = errors.Join(checkUnit(*maxSize), o.Budget.SetMax("size", *maxSize))
 		}
 		if *maxKL != "" {
 			err = errors.Join(err, o.Budget.SetMaxKL(*maxKL))

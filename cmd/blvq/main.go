@@ -91,6 +91,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitMustNotShip
 	} else if err == nil {
 		return exitDone
+	} else if ctx.Err() != nil && !ok {
+		fmt.Fprintln(stderr, "blvq: interrupted; the same command goes on from what the cache has kept")
 	} else if !ok {
 		fmt.Fprintln(stderr, "blvq:", render.Printable(err.Error()))
 	}

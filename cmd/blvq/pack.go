@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -32,7 +33,7 @@ var packCommand = command{
 			}
 			if *maxSize != "" {
 				o.Budget = cmp.Or(o.Budget, &verify.Budget{})
-				if err := o.Budget.SetMaxDownload(*maxSize); err != nil {
+				if err := errors.Join(checkUnit(*maxSize), o.Budget.SetMaxDownload(*maxSize)); err != nil {
 					return err
 				}
 			}

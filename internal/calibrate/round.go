@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"blvq/internal/arch"
 	"blvq/internal/engine"
@@ -38,10 +39,11 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 		return err
 	}
 	model.UseInt16()
+	noteShelved := sync.OnceFunc(func() { report.Notef("Blocks that an earlier run has rounded come from the cache.") })
 	if NeedsTower(plan) {
 		r := &rounder{Survey: s, plan: plan, draft: draft.Vision, layout: layoutOf(plan.Files[1]), guesses: guesses{},
 			to:       &model.Vision.Stack,
-			headSize: model.Vision.Width / model.Vision.Heads, toStream: slices.Clone[[]float32], toOutput: basis.FromSource}
+			headSize: model.Vision.Width / model.Vision.Heads, toStream: slices.Clone[[]float32], toOutput: basis.FromSource, noteShelved: noteShelved}
 		if r.exact, err = s.towerTrace(); err != nil {
 			return err
 		}
@@ -55,7 +57,7 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 
 	r := &rounder{Survey: s, plan: plan, draft: draft.Text, layout: layoutOf(plan.Files[0]), guesses: guesses{},
 		to:       &model.Text.Stack,
-		headSize: model.Text.HeadSize, toStream: basis.Narrowed().FromSource, isRotated: basis.IsRotated()}
+		headSize: model.Text.HeadSize, toStream: basis.Narrowed().FromSource, isRotated: basis.IsRotated(), noteShelved: noteShelved}
 	if r.exact, err = s.textTrace(); err != nil {
 		return err
 	}
@@ -97,7 +99,8 @@ type rounder struct {
 	// output is too large to be corrected, and has no toOutput.
 	toStream, toOutput func([]float32) []float32
 	// isRotated is set if the survey does not know the columns of the matrices that read the stream.
-	isRotated bool
+	isRotated   bool
+	noteShelved func()
 
 	guesses guesses
 	// mixed holds each batch's input to the writer.
@@ -142,6 +145,7 @@ func (r *rounder) shelved(tensors []string, round func() error) error {
 	}
 	if key := []any{"rounded", r.digest, r.layout, tensors}; r.shelf.Get(&work, key...) {
 		maps.Copy(r.guesses, work.Guesses)
+		r.noteShelved()
 	} else {
 		if err := errors.Join(round(), r.file.err, r.exact.file.err); err != nil {
 			return err
