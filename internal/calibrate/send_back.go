@@ -19,13 +19,13 @@ type exitFunc func(k *engine.Block, i int, gradient []float32, observe engine.Ob
 type descent struct {
 	// Passed counts the blocks behind them, from the exit on.
 	Passed    int
-	Gradients [][]float32 // by batch
+	Gradients []floats // by batch
 	Guesses   guesses
 	Impacts   map[string]*impact
 }
 
 // sendBack completes a trace, sends gradients back along it, and returns those of the batches' first hidden states.
-func (s *Survey) sendBack(ctx context.Context, t *trace, m *imatrix.Matrix, tick func(), exit exitFunc) ([][]float32, error) {
+func (s *Survey) sendBack(ctx context.Context, t *trace, m *imatrix.Matrix, tick func(), exit exitFunc) ([]floats, error) {
 	stack, batches := t.stack, t.batches
 	for i := range stack.Blocks {
 		if err := t.reach(ctx, i, m); err != nil {
@@ -38,7 +38,7 @@ func (s *Survey) sendBack(ctx context.Context, t *trace, m *imatrix.Matrix, tick
 	}
 
 	var hidden kernels.Buffer
-	d := &descent{Gradients: make([][]float32, len(batches)), Guesses: guesses{}, Impacts: map[string]*impact{}}
+	d := &descent{Gradients: make([]floats, len(batches)), Guesses: guesses{}, Impacts: map[string]*impact{}}
 	way := newWaypoint(s.shelf, "descent", s.digest, s.options.Sensitivities, stack.Blocks[0].Norm)
 	s.waypoints = append(s.waypoints, way)
 	for i, block := range slices.Backward(stack.Blocks) {

@@ -1,9 +1,29 @@
 package calibrate
 
+import (
+	"blvq/internal/kernels"
+	"blvq/quantizers/blocks"
+)
+
 // A Shelf keeps values from one run to the next, for one source. It may lose any of them.
 type Shelf interface {
 	Get(value any, key ...any) bool
 	Put(value any, key ...any)
+}
+
+// floats are shelved as their bytes, which is several times faster than one value at a time.
+type floats []float32
+
+func (f floats) GobEncode() ([]byte, error) {
+	data := make([]byte, blocks.F32.Bytes(len(f)))
+	blocks.F32.EncodeFloats(data, f)
+	return data, nil
+}
+
+func (f *floats) GobDecode(data []byte) error {
+	*f = kernels.Floats(len(data) / blocks.F32.BlockBytes)
+	blocks.F32.Decode(*f, data)
+	return nil
 }
 
 // storeCovariance shelves each covariance on its own, so that they are never in memory together.

@@ -123,7 +123,7 @@ func (s *Survey) Close() error {
 }
 
 // surveyEmbedding takes the first hidden states' gradients that go to the token embedding, and returns each tile's.
-func (s *Survey) surveyEmbedding(batches []*batch, gradients [][]float32) (map[*imaging.Image][]float32, error) {
+func (s *Survey) surveyEmbedding(batches []*batch, gradients []floats) (map[*imaging.Image][]float32, error) {
 	width, tiles := s.source.Text.Width, map[*imaging.Image][]float32{}
 	for i, b := range batches {
 		var ofTokens []float32

@@ -118,13 +118,34 @@ func inverseCholesky(x, a Matrix) error {
 	if err := inverseCholesky(x11, a.Part(0, 0, first, first)); err != nil {
 		return err
 	}
-	c21, negated := a.Part(first, 0, second, first).Times(x11), NewMatrix(second, first)
+	// Every product has a triangular factor or result, so it is taken in strips that leave out the zeros.
+	c21, negated, a22 := NewMatrix(second, first), NewMatrix(second, first), a.Part(first, first, second, second)
+	inStrips(first, func(from, n int) {
+		c21.Part(0, from, second, n).AddTimes(a.Part(first, 0, second, from+n), x11.Part(from, 0, n, from+n))
+	})
 	Affine(negated.Values, c21.Values, -1, 0)
-	if err := inverseCholesky(x22, a.Part(first, first, second, second).AddTimes(negated, c21)); err != nil {
+	inStrips(second, func(from, n int) {
+		a22.Part(from, from, second-from, n).AddTimes(negated.Part(from, 0, second-from, first), c21.Part(from, 0, n, first))
+	})
+	if err := inverseCholesky(x22, a22); err != nil {
 		return err
 	}
-	x.Part(first, 0, second, first).AddTimes(x22, Transposed(x11, nil, &Buffer{}).Times(negated))
+	turnedX11, turned := Transposed(x11, nil, &Buffer{}), MatrixOf(c21.Values, second) // -(C21·X11)ᵀ
+	clear(turned.Values)
+	inStrips(first, func(from, n int) {
+		turned.Part(from, 0, n, second).AddTimes(turnedX11.Part(from, from, n, first-from), negated.Part(0, from, second, first-from))
+	})
+	inStrips(second, func(from, n int) {
+		x.Part(first+from, 0, n, first).AddTimes(x22.Part(from, 0, n, from+n), turned.Part(0, 0, first, from+n))
+	})
 	return nil
+}
+
+func inStrips(total int, visit func(from, n int)) {
+	strip := roundUp(total/6+1, PanelWidth)
+	for from := 0; from < total; from += strip {
+		visit(from, min(strip, total-from))
+	}
 }
 
 // smallInverseCholesky takes one row at a time, by the same three steps.
