@@ -42,8 +42,9 @@ func (f *blockFitter) fit(q *blocks.Quantization, x []kernels.Lanes, weights []f
 func (f *blockFitter) fitScales(q *blocks.Quantization, x []kernels.Lanes, weights []float32) {
 	if q.GroupGrid == nil {
 		searchGroup(q, x, weights, &f.top)
-		roundToHalf(&f.top.Scale)
-		roundToHalf(&f.top.Offset)
+		if roundToHalf(&f.top.Scale); q.HasOffset {
+			roundToHalf(&f.top.Offset)
+		}
 		return
 	}
 

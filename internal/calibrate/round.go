@@ -113,6 +113,9 @@ func (r *rounder) run(ctx context.Context, tick func()) error {
 	r.mixed = make([]kernels.Buffer, len(r.rounded))
 	reached := 0 // the block before which the samples stand
 	for i, block := range r.to.Blocks {
+		if block.IsExit() {
+			r.mixed = nil // which makes room for a head
+		}
 		rowFactors, tensors := r.fold(block), block.Matrices()
 		if block.Writer != arch.TokenEmbedding { // which is rounded first
 			err := r.shelved(tensors, func() (err error) {
