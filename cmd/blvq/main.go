@@ -87,13 +87,15 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = complete(args, stdout, stderr)
 	}
 
-	if verdict, ok := errors.AsType[verdictError](err); ok && verify.Verdict(verdict) == verify.Fail {
-		return exitMustNotShip
-	} else if err == nil {
+	switch verdict, isVerdict := errors.AsType[verdictError](err); {
+	case err == nil:
 		return exitDone
-	} else if ctx.Err() != nil && !ok {
+	case isVerdict && verify.Verdict(verdict) == verify.Fail:
+		return exitMustNotShip
+	case isVerdict: // which the report has told
+	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "blvq: interrupted; the same command goes on from what the cache has kept")
-	} else if !ok {
+	default:
 		fmt.Fprintln(stderr, "blvq:", render.Printable(err.Error()))
 	}
 	if errors.Is(err, blvq.ErrMustNotShip) {
