@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"blvq/internal/temporary"
-
 	"blvq/layouts"
 	"blvq/layouts/manifest"
 	"blvq/progress"

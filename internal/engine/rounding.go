@@ -43,8 +43,8 @@ func (m *Model) setPrecision(p precision) {
 // minNarrowRows is the fewest rows of input for which narrowing pays in a single product.
 const minNarrowRows = 16
 
-// operand returns a matrix in the form in which it is multiplied.
-func (s *Stack) operand(m *matrix, rows int) (weights kernels.Weights, isNarrow bool) {
+// operand returns a matrix in the form in which it is multiplied. The matrices that share an input all get the same form.
+func (s *Stack) operand(m *matrix, rows int) kernels.Weights {
 	if m.narrow == nil && s.precision != inFloat32 && (rows >= minNarrowRows || s.keepsNext()) {
 		m.narrow = new(kernels.Narrow).Set(m)
 		if m.source.Release(); s.pins > 0 { // then no gradient goes back, which alone needs the stored form
@@ -52,9 +52,9 @@ func (s *Stack) operand(m *matrix, rows int) (weights kernels.Weights, isNarrow 
 		}
 	}
 	if m.narrow == nil {
-		return m, false
+		return m
 	}
-	return m.narrow, true
+	return m.narrow
 }
 
 func (s *Stack) roundingFor(t *blocks.Type) rounding {

@@ -110,15 +110,12 @@ type product struct {
 
 func (s *Stack) multiply(input []float32, products ...product) {
 	var names []string
-	var work [2 * roundings][]kernels.Product // by rounding: of narrow weights, and then of others
+	var work [roundings][]kernels.Product
 	columns := products[0].matrix.columns
 	for _, p := range products {
 		r := s.roundingFor(p.matrix.typ)
 		names = append(names, p.matrix.name)
-		weights, isNarrow := s.operand(p.matrix, len(input)/columns)
-		if !isNarrow {
-			r += roundings
-		}
+		weights := s.operand(p.matrix, len(input)/columns)
 		work[r] = append(work[r], kernels.Product{Weights: weights, Out: p.out, Bias: p.matrix.bias, Accumulate: p.accumulate})
 	}
 	if s.Hook != nil {
@@ -126,7 +123,7 @@ func (s *Stack) multiply(input []float32, products ...product) {
 	}
 	for r, products := range work {
 		if len(products) > 0 {
-			kernels.MatMul(s.round(rounding(r)%roundings, input, columns), products...)
+			kernels.MatMul(s.round(rounding(r), input, columns), products...)
 		}
 	}
 }
