@@ -80,13 +80,21 @@ func (o LayoutOptions) resolve(ctx context.Context, c CalibrationOptions, set *p
 			v.method, err = v.plugin.Name, nil
 		}
 	}
-	if o.Fit != 0 && cmp.Or(o.Method, quantizers.MethodFeedback) != quantizers.MethodFeedback {
-		err = errors.Join(err, errors.New("fitting a size needs method feedback, whose survey tells where bytes matter"))
+	if cmp.Or(o.Method, quantizers.MethodFeedback) != quantizers.MethodFeedback {
+		if o.Fit != 0 {
+			err = errors.Join(err, errors.New("fitting a size needs method feedback, whose survey tells where bytes matter"))
+		}
+		if v.recipe.IsLossy() {
+			err = errors.Join(err, fmt.Errorf("recipe %s needs method feedback, whose survey guides tie_head and vision_ffn", v.recipe.Name))
+		}
 	}
 	return v, errors.Join(err, v.recipe.Override(o.TensorTypes...))
 }
 
 func (v *variant) goWithoutCalibration(reason error) error {
+	if v.recipe.IsLossy() {
+		return fmt.Errorf("tie_head and vision_ffn need method feedback, which must calibrate, and %w", reason)
+	}
 	if v.method == quantizers.MethodFeedback || v.size != 0 {
 		return fmt.Errorf("method feedback, which fitting a size also needs, must calibrate, and %w: use method nearest", reason)
 	}

@@ -20,7 +20,9 @@ import (
 // quantize writes each output by its method. Outputs of one method and image size share their calibration.
 func quantize(ctx context.Context, s *source, data *calibration, outputs []*output, report progress.Reporter) (err error) {
 	for i := 0; i < len(outputs) && err == nil && data.given == nil; i++ {
-		err = outputs[i].plan.CheckWeights()
+		if err = outputs[i].plan.CheckWeights(); err == nil && outputs[i].plan.TiesHead {
+			err = calibrate.CheckTie(s.Text)
+		}
 	}
 	for len(outputs) > 0 && err == nil {
 		first := outputs[0]

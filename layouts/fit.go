@@ -183,6 +183,9 @@ func (m *menu) fill(size int64, sensitivity Sensitivity) (chosen []int, loss flo
 	for i, it := range m.items {
 		if weights[i] = float64(it.Shape[0] * it.Shape[1]); sensitivity != nil {
 			weights[i] = sensitivity(it.Name) + 1e-12
+			if m.plan.TiesHead && it.Name == arch.TokenEmbedding {
+				weights[i] += sensitivity(arch.Head)
+			}
 		}
 	}
 	for left := size - m.size(chosen); ; {

@@ -1,8 +1,6 @@
 package layouts
 
 import (
-	"slices"
-
 	"blvq/internal/arch"
 	"blvq/layouts/gguf"
 	"blvq/quantizers/blocks"
@@ -31,12 +29,7 @@ func PadFFN(source *gguf.Model, n int) (*gguf.Model, error) {
 	}
 	vision.FFN = n
 	vision.Store(&m.Metadata)
-	for _, w := range vision.Weights() {
-		i := slices.IndexFunc(m.Tensors, func(t *gguf.Tensor) bool { return t.Name == w.Name })
-		if !slices.Equal(m.Tensors[i].Shape, w.Shape) {
-			m.Tensors[i] = pad(m.Tensors[i], w.Shape...)
-		}
-	}
+	reshape(m, vision.Weights())
 	return m, vision.Check()
 }
 

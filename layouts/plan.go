@@ -20,6 +20,8 @@ type Plan struct {
 	Width       int `json:"width"`
 	// Passes is how often a 12-megapixel photo goes through the vision tower.
 	Passes int `json:"encoder_passes,omitempty"`
+	// TiesHead is set if the source has a head of its own, and the pair will not. Calibration must then tie the draft.
+	TiesHead bool `json:"ties_head,omitempty"`
 	// Files is the language model and then, if there is one, the mmproj.
 	Files []*File  `json:"files"`
 	Notes []string `json:"notes,omitempty"`
@@ -67,10 +69,10 @@ func NewPlan(source *gguf.Pair, recipe Recipe) (*Plan, error) {
 	}
 	d := settings.Text.Width
 	p := &Plan{Recipe: recipe, SourceWidth: d, Width: d, Notes: slices.Clone(source.Notes), float: source.Clone()}
-	if settings.Vision != nil {
+	if p.dropHead(); settings.Vision != nil {
 		p.float.Vision = settings.Vision.Canonical(p.float.Vision)
 	}
-	if err := errors.Join(p.setImageSize(settings.Vision), p.chooseTypes(settings.Text)); err != nil {
+	if err := errors.Join(p.setImageSize(settings.Vision), p.narrowVisionFFN(settings.Vision), p.chooseTypes(settings.Text)); err != nil {
 		return nil, err
 	}
 	if err := p.fitVisionFFN(settings); err != nil {
@@ -98,8 +100,8 @@ func NewPlan(source *gguf.Pair, recipe Recipe) (*Plan, error) {
 
 // newForeignPlan chooses types for an architecture that blvq cannot run, and so cannot transform.
 func newForeignPlan(source *gguf.Pair, recipe Recipe, reason error) (*Plan, error) {
-	if recipe.Widen == WidenAlways || recipe.ImageSize > 0 {
-		return nil, fmt.Errorf("%w for widening or another image size", reason)
+	if recipe.Widen == WidenAlways || recipe.IsLossy() || recipe.ImageSize > 0 {
+		return nil, fmt.Errorf("%w for widening, tying, pruning or another image size", reason)
 	}
 	metadata := source.Text.Metadata
 	count := func(key string) int {

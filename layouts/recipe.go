@@ -37,6 +37,10 @@ type Recipe struct {
 	Text   string `toml:"text" json:"text"`
 	MMProj string `toml:"mmproj" json:"mmproj"`
 	Widen  string `toml:"widen" json:"widen"`
+	// TieHead makes one matrix of the token embedding and the head.
+	TieHead bool `toml:"tie_head,omitempty" json:"tie_head,omitempty"`
+	// VisionFFN, if set, is the number of FFN units that each layer of the tower keeps.
+	VisionFFN []int `toml:"vision_ffn,omitempty" json:"vision_ffn,omitempty"`
 	// ImageSize, if set, replaces the long side to which photos are scaled before tiling.
 	ImageSize int      `toml:"image_size,omitzero" json:"image_size,omitempty"`
 	Fit       FitRules `toml:"fit,omitempty" json:"fit,omitzero"`
@@ -101,6 +105,9 @@ func FloatRecipe(typeName string) (Recipe, error) {
 	}
 	return Recipe{Name: strings.ToLower(t.Name), Version: recipeVersion, Text: t.Name, MMProj: t.Name, Widen: WidenNever, isConversion: true}, nil
 }
+
+// IsLossy reports whether the recipe takes weights away, which only method feedback can make up for.
+func (r *Recipe) IsLossy() bool { return r.TieHead || len(r.VisionFFN) > 0 }
 
 // Override puts rules of the form PATTERN=TYPE before the recipe's own.
 func (r *Recipe) Override(overrides ...string) error {

@@ -64,7 +64,7 @@ func scale(t *gguf.Tensor, factor float32) *gguf.Tensor {
 	return mapRows(t, func(row []float32, _ int) { kernels.Affine(row, row, factor, 0) })
 }
 
-// pad extends a float vector or matrix with zeros, to a shape that has its row length first.
+// pad extends a float vector or matrix with zeros, or cuts it, to a shape that has its row length first.
 func pad(t *gguf.Tensor, shape ...int) *gguf.Tensor {
 	return t.Derive(t.Type, shape, func(dst []byte, from, to int) error {
 		if from >= t.RowCount() {
@@ -72,7 +72,7 @@ func pad(t *gguf.Tensor, shape ...int) *gguf.Tensor {
 		}
 		source, err := t.Rows(from, min(to, t.RowCount()))
 		for row := range len(source) / t.RowBytes() {
-			copy(dst[row*t.Type.Bytes(shape[0]):], source[row*t.RowBytes():][:t.RowBytes()])
+			copy(dst[row*t.Type.Bytes(shape[0]):][:t.Type.Bytes(shape[0])], source[row*t.RowBytes():][:t.RowBytes()])
 		}
 		return err
 	})

@@ -55,6 +55,20 @@ func (c *Covariance) whitener(order []int, damping float32) (kernels.Matrix, err
 	return kernels.InverseCholesky(correlations)
 }
 
+// inverseCorrelations returns the inverse of the damped correlations.
+func (c *Covariance) inverseCorrelations() (kernels.Matrix, error) {
+	whitener, err := c.whitener(inSequence(c.Sums.Rows), c.Damping)
+	if err != nil {
+		return whitener, err
+	}
+	root := transposed(whitener)
+	return root.Times(root), nil
+}
+
+func transposed(m kernels.Matrix) kernels.Matrix {
+	return kernels.Transposed(m, nil, &kernels.Buffer{})
+}
+
 // scaledColumns returns a copy of m with each column times its factor.
 func scaledColumns(m kernels.Matrix, factors []float32) kernels.Matrix {
 	scaled := kernels.NewMatrix(m.Rows, m.Columns)

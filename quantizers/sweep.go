@@ -47,7 +47,7 @@ func (c *Covariance) newSweep(blocks shape) (*sweep, error) {
 		s.costs[k] = roots[k] * roots[k]
 	}
 	s.shares.Values = kernels.Floats(n * s.shares.Stride)
-	turned := kernels.Transposed(x, nil, &kernels.Buffer{})
+	turned := transposed(x)
 	parallel.For(n, func(k int) {
 		factor, source := -1/sqrt(weights[s.order[k]]), turned.Row(n-1-k)
 		for j, root := range roots[:k] {

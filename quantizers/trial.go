@@ -115,5 +115,5 @@ func (t *Trial) Regress(products, heldOut kernels.Matrix, importance []float32, 
 	})
 	best := t.at(damping)
 	kernels.Affine(inverse, inverse, fits[best].trust, 0)
-	return scaledColumns(fits[best].slopes.Times(narrow(kernels.Transposed(best.whitener, nil, &kernels.Buffer{}))), inverse), damping
+	return scaledColumns(fits[best].slopes.Times(narrow(transposed(best.whitener))), inverse), damping
 }

@@ -59,8 +59,8 @@ func (c *candidate) compareSettings(reference *Reference) error {
 		if layouts.SourceFFN(c.pair.Vision) == want.Vision.FFN {
 			want.Vision.FFN = max(vision.FFN, want.Vision.FFN)
 		}
-		// Converters disagree on the tower's epsilon, whose effect the measurements include.
-		want.Vision.LongestEdge, want.Vision.NormEpsilon = vision.LongestEdge, vision.NormEpsilon
+		// Converters disagree on the tower's epsilon, whose effect the measurements include, as they do that of pruning.
+		want.Vision.LongestEdge, want.Vision.NormEpsilon, want.Vision.KeptUnits = vision.LongestEdge, vision.NormEpsilon, vision.KeptUnits
 		differences = append(differences, differingFields("vision ", vision.Vision, *want.Vision)...)
 	}
 	if len(differences) > 0 {

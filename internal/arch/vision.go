@@ -1,8 +1,10 @@
 package arch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"blvq/layouts/gguf"
@@ -14,6 +16,8 @@ const (
 	idefics3     = "idefics3"
 	// ImageSizeKey holds the long side to which a photo is scaled before it is cut into tiles.
 	ImageSizeKey = "clip.vision.preproc_image_size"
+	// KeptUnitsKey holds Vision.KeptUnits. llama.cpp needs no key, since it goes by the tensors' shapes.
+	KeptUnitsKey = "blvq.ffn_kept"
 )
 
 // Vision is a SigLIP tower with Idefics3's connector.
@@ -26,6 +30,8 @@ type Vision struct {
 	NormEpsilon            float32
 	Mean, Std              []float32 // for red, green and blue
 	TanhGELU               bool
+	// KeptUnits has, in a pruned tower, the size of each layer's FFN, or 0 where that is FFN.
+	KeptUnits []uint32
 }
 
 // Tensors of an mmproj.
@@ -78,6 +84,9 @@ func (v Vision) Store(m *gguf.Metadata) {
 	m.Set("clip.has_vision_encoder", true)
 	m.Set(projectorKey, idefics3)
 	m.Store(v.fields()...)
+	if v.KeptUnits != nil {
+		m.Set(KeptUnitsKey, v.KeptUnits)
+	}
 }
 
 // ReadVision reads an mmproj's keys and checks its tensors against them.
@@ -89,7 +98,7 @@ func ReadVision(m *gguf.Model) (Vision, error) {
 	if projector := m.Metadata.String(projectorKey); projector != idefics3 {
 		return v, fmt.Errorf("projector type %q is %w", projector, ErrUnsupported)
 	}
-	if err := m.Metadata.Load(v.fields()...); err != nil {
+	if err := m.Metadata.Load(append(v.fields(), gguf.Field{Key: KeptUnitsKey, Pointer: &v.KeptUnits, Optional: true})...); err != nil {
 		return v, err
 	}
 	if err := v.Check(); err != nil {
@@ -127,7 +136,9 @@ func (v Vision) Check() error {
 		return fmt.Errorf("vision width %d is no multiple of %d heads", v.Width, v.Heads)
 	case v.ScaleFactor < 2 || v.PatchesPerSide() == 0 || v.PatchesPerSide()%v.ScaleFactor != 0:
 		return fmt.Errorf("scale factor %d must be at least 2 and divide the %d patches on a tile's side", v.ScaleFactor, v.PatchesPerSide())
-	case v.FFN == v.Width:
+	case v.KeptUnits != nil && (len(v.KeptUnits) != v.Layers || int(slices.Max(v.KeptUnits)) > v.FFN):
+		return fmt.Errorf("%s does not give each of %d layers at most %d units", KeptUnitsKey, v.Layers, v.FFN)
+	case v.FFN == v.Width || slices.Contains(v.KeptUnits, uint32(v.Width)):
 		return fmt.Errorf("the vision FFN is as wide as its model (%d), and llama.cpp would exchange its two matrices", v.Width)
 	case len(v.Mean) != 3 || len(v.Std) != 3:
 		return errors.New("the image mean and standard deviation need three values each")
@@ -162,15 +173,18 @@ func (v Vision) Weights() []Weight {
 		Shape: []int{d, v.PatchesPerSide() * v.PatchesPerSide()},
 	})
 	for i := range v.Layers {
-		layer := fmt.Sprintf("encoder.layers.%d.", i)
+		layer, units := fmt.Sprintf("encoder.layers.%d.", i), v.FFN
+		if v.KeptUnits != nil {
+			units = cmp.Or(int(v.KeptUnits[i]), units)
+		}
 		biased(VisionTensor(i, VisionAttentionNorm), layer+"layer_norm1", d)
 		biased(VisionTensor(i, Query), layer+"self_attn.q_proj", d, d)
 		biased(VisionTensor(i, Key), layer+"self_attn.k_proj", d, d)
 		biased(VisionTensor(i, Value), layer+"self_attn.v_proj", d, d)
 		biased(VisionTensor(i, VisionAttentionOutput), layer+"self_attn.out_proj", d, d)
 		biased(VisionTensor(i, VisionFFNNorm), layer+"layer_norm2", d)
-		biased(VisionTensor(i, Up), layer+"mlp.fc1", d, v.FFN)
-		biased(VisionTensor(i, Down), layer+"mlp.fc2", v.FFN, d)
+		biased(VisionTensor(i, Up), layer+"mlp.fc1", d, units)
+		biased(VisionTensor(i, Down), layer+"mlp.fc2", units, d)
 	}
 	biased(PostNorm, "post_layernorm", d)
 	return append(weights, Weight{

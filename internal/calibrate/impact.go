@@ -19,8 +19,10 @@ type impact struct {
 	Share float32
 	// Weights has the square of each row's gradient, by batch.
 	Weights [][]float32
-	// Covariance is that of the outputs' gradients, unless they are too many. For the token embedding, whose rows
-	// are its outputs, it is that of a row's values.
+	// Lookups has, for the token embedding, the squares of the gradients that reach each row as an input.
+	Lookups []float32
+	// Covariance is that of the outputs' gradients, unless they are too many. For the token embedding and the head,
+	// it is that of what a row is multiplied with.
 	Covariance spilled
 	Damping    float32
 }

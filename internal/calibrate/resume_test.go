@@ -48,6 +48,7 @@ func TestRoundingThatWasCutShortGoesOnFromThereToTheSameBytes(t *testing.T) {
 	samples = samples[len(samples)-4:]
 	recipe := testkit.Must(layouts.LoadRecipe("q4_0"))
 	recipe.MMProj, recipe.Widen = "Q4_0", layouts.WidenAlways
+	recipe.TieHead, recipe.VisionFFN = true, []int{192, 224}
 	build := func(ctx context.Context, kept calibrate.Shelf) ([]byte, error) {
 		survey, err := calibrate.NewSurvey(ctx, model, samples, calibrate.SurveyOptions{Tower: true}, kept, progress.Reporter{})
 		if err != nil {
@@ -70,7 +71,7 @@ func TestRoundingThatWasCutShortGoesOnFromThereToTheSameBytes(t *testing.T) {
 	for _, cut := range []struct {
 		kind  string
 		after int
-	}{{"descent", 3}, {"descent", textBlocks + 2}, {"rounded", 2}, {"rounded", towerBlocks + 4}} {
+	}{{"descent", 3}, {"descent", textBlocks + 2}, {"pruned", 1}, {"rounded", 2}, {"rounded", towerBlocks + 4}} {
 		ctx, first := newFuse(t, testkit.Shelf{}, cut.kind, cut.after)
 		if _, err := build(ctx, first); !errors.Is(err, context.Canceled) {
 			t.Fatalf("%v: the first run ended with %v", cut, err)

@@ -19,9 +19,10 @@ import (
 	"blvq/quantizers/blocks"
 )
 
-// NeedsTower reports whether a plan's mmproj has a type that is coarse enough to gain from calibration.
+// NeedsTower reports whether a plan's mmproj is pruned, or has a type that is coarse enough to gain from calibration.
 func NeedsTower(plan *layouts.Plan) bool {
-	return len(plan.Files) > 1 && slices.ContainsFunc(plan.Files[1].Tensors, func(e layouts.Entry) bool { return !e.Stored.IsFloat() && e.Stored != blocks.Q8_0 })
+	return plan.PrunesTower() ||
+		len(plan.Files) > 1 && slices.ContainsFunc(plan.Files[1].Tensors, func(e layouts.Entry) bool { return !e.Stored.IsFloat() && e.Stored != blocks.Q8_0 })
 }
 
 // Round quantizes a plan's draft, block by block. The draft can be read until the survey is closed.
@@ -61,7 +62,13 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 	if r.exact, err = s.textTrace(); err != nil {
 		return err
 	}
-	if c := s.covariance(arch.TokenEmbedding, basis.FromSource); c != nil {
+	c := s.covariance(arch.TokenEmbedding, basis.FromSource)
+	if plan.TiesHead {
+		if c, err = s.tieHead(draft.Text, basis); err != nil {
+			return err
+		}
+	}
+	if c != nil {
 		err := r.shelved([]string{arch.TokenEmbedding}, func() error {
 			return r.settle(arch.TokenEmbedding, []*quantizers.Covariance{c}, nil, kernels.Matrix{})
 		})
@@ -116,6 +123,10 @@ func (r *rounder) run(ctx context.Context, tick func()) error {
 		if block.IsExit() {
 			r.mixed = nil // which makes room for a head
 		}
+		units, err := r.prune(ctx, i)
+		if err != nil {
+			return err
+		}
 		rowFactors, tensors := r.fold(block), block.Matrices()
 		if block.Writer != arch.TokenEmbedding { // which is rounded first
 			err := r.shelved(tensors, func() (err error) {
@@ -123,7 +134,7 @@ func (r *rounder) run(ctx context.Context, tick func()) error {
 					err = observeBlock(ctx, r.to, reached, r.rounded, nil)
 				}
 				if reached++; err == nil && !block.IsExit() {
-					err = r.roundReaders(ctx, i, rowFactors)
+					err = r.roundReaders(ctx, i, rowFactors, units)
 				}
 				if err != nil {
 					return err

@@ -35,7 +35,8 @@ func (r *rounder) factors(batch int, tensors ...string) []float32 {
 	return weights
 }
 
-func (r *rounder) roundReaders(ctx context.Context, i int, rowFactors map[string][]float32) error {
+// roundReaders rounds the matrices that read a block's input. units is those that a pruned block has kept.
+func (r *rounder) roundReaders(ctx context.Context, i int, rowFactors map[string][]float32, units []int) error {
 	block := r.to.Blocks[i]
 	m := newMoments(r.draft.Tensor(block.Readers[0]).Columns())
 	err := r.to.With(ctx, i, len(r.rounded), func(k *engine.Block, j int) {
@@ -52,6 +53,9 @@ func (r *rounder) roundReaders(ctx context.Context, i int, rowFactors map[string
 				for row := range slices.Chunk(rows, len(factors)) {
 					kernels.Multiply(row, factors)
 				}
+			}
+			if units != nil {
+				return kernels.MatrixOf(rows, len(r.Impacts[name].Outputs)).PickColumns(units).Values
 			}
 			// A tower's FFN may have been padded.
 			return layouts.Basis{SourceWidth: len(r.Impacts[name].Outputs), Width: r.draft.Tensor(name).RowCount()}.FromSource(rows)

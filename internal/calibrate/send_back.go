@@ -76,8 +76,11 @@ func (s *Survey) descend(ctx context.Context, stack *engine.Stack, i int, batche
 		back(k, j, func(tensor string, input, gradient kernels.Matrix) {
 			if tallies[tensor] == nil {
 				tallies[tensor] = newTally(input.Columns, gradient.Columns, len(batches), s.options)
-				if tensor == arch.TokenEmbedding {
+				switch tensor {
+				case arch.TokenEmbedding:
 					tallies[tensor].ofInputs = s.embedding
+				case arch.Head:
+					tallies[tensor].ofInputs, tallies[tensor].ofGradients = newMoments(input.Columns), nil
 				}
 			}
 			tallies[tensor].add(j, input, gradient, batches[j].isHeldOut)
@@ -86,6 +89,9 @@ func (s *Survey) descend(ctx context.Context, stack *engine.Stack, i int, batche
 	for part, tensor := range block.Matrices() {
 		if err == nil && tensor != arch.TokenEmbedding {
 			d.Impacts[tensor] = tallies[tensor].finish(s.file, d.Guesses.of(block, 2*part), d.Guesses.of(block, 2*part+1))
+			if tensor == arch.Head {
+				d.Impacts[tensor].keep(s.file, tallies[tensor].ofInputs)
+			}
 			err = d.Impacts[tensor].weigh(stack.Tensor(tensor))
 			s.storeCovariance(tensor, d.Impacts[tensor])
 		}

@@ -12,6 +12,7 @@ import (
 	"blvq/internal/dataset"
 	"blvq/internal/engine"
 	"blvq/internal/imaging"
+	"blvq/internal/kernels"
 	"blvq/progress"
 	"blvq/quantizers/blocks"
 )
@@ -39,6 +40,8 @@ type Survey struct {
 type findings struct {
 	Imatrix *imatrix.Matrix
 	Impacts map[string]*impact
+	// WrittenLookups is the part of the embedding's Lookups that comes from branches.
+	WrittenLookups float32
 }
 
 // SurveyOptions says how much of a model is surveyed.
@@ -68,7 +71,7 @@ func NewSurvey(ctx context.Context, model *engine.Model, samples []Sample, o Sur
 
 func (s *Survey) take(ctx context.Context, report progress.Reporter) error {
 	text, vision := s.source.Text, s.source.Vision
-	s.findings, s.embedding = findings{newImatrix(s.samples), map[string]*impact{}}, newMoments(text.Width)
+	s.findings, s.embedding = findings{Imatrix: newImatrix(s.samples), Impacts: map[string]*impact{}}, newMoments(text.Width)
 	t, err := s.textTrace()
 	if err != nil {
 		return err
@@ -125,16 +128,21 @@ func (s *Survey) Close() error {
 // surveyEmbedding takes the first hidden states' gradients that go to the token embedding, and returns each tile's.
 func (s *Survey) surveyEmbedding(batches []*batch, gradients []floats) (map[*imaging.Image][]float32, error) {
 	width, tiles := s.source.Text.Width, map[*imaging.Image][]float32{}
+	lookups := make([]float32, s.source.Text.Vocabulary)
 	for i, b := range batches {
 		var ofTokens []float32
 		rows := gradients[i]
 		for _, sample := range b.samples {
 			var ofImage []float32
-			for _, token := range sample.rows() {
+			for at, token := range sample.rows() {
 				if token == engine.ImageSlot {
 					ofImage = append(ofImage, rows[:width]...)
 				} else {
 					ofTokens = append(ofTokens, rows[:width]...)
+					square := kernels.Dot(rows[:width], rows[:width])
+					if lookups[token] += square; at >= len(sample.Tokens) {
+						s.WrittenLookups += square
+					}
 				}
 				rows = rows[width:]
 			}
@@ -145,7 +153,7 @@ func (s *Survey) surveyEmbedding(batches []*batch, gradients []floats) (map[*ima
 		}
 		s.embedding.add(ofTokens, nil, nil, b.isHeldOut)
 	}
-	i := &impact{Outputs: slices.Repeat([]float32{1}, s.source.Text.Vocabulary)}
+	i := &impact{Outputs: slices.Repeat([]float32{1}, s.source.Text.Vocabulary), Lookups: lookups}
 	i.Share, _ = s.embedding.finish(&dampings{}, nil)
 	for _, run := range s.embedding.runs {
 		i.Inputs = append(i.Inputs, run.Variances()...)

@@ -37,6 +37,26 @@ func (m Matrix) Part(row, column, rows, columns int) Matrix {
 	return Matrix{m.From(row, column), rows, columns}
 }
 
+// PickRows returns a copy of some rows.
+func (m Matrix) PickRows(rows []int) Matrix {
+	picked := NewMatrix(len(rows), m.Columns)
+	for i, row := range rows {
+		copy(picked.Row(i), m.Row(row))
+	}
+	return picked
+}
+
+// PickColumns returns a copy of some columns.
+func (m Matrix) PickColumns(columns []int) Matrix {
+	picked := NewMatrix(m.Rows, len(columns))
+	for row := range m.Rows {
+		for i, column := range columns {
+			picked.Row(row)[i] = m.Row(row)[column]
+		}
+	}
+	return picked
+}
+
 // Transposed returns wᵀ, with each of w's rows times its factor if factors is not nil. It is valid until the buffer's
 // next use.
 func Transposed(w Weights, factors []float32, buffer *Buffer) Matrix {
