@@ -1,6 +1,7 @@
 package blvq_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -84,11 +85,17 @@ func TestLlamaCPPRunsAPrunedTower(t *testing.T) {
 }
 
 func TestWhatCannotBeTiedOrPrunedIsRefused(t *testing.T) {
+	damaged := blvq.ModelOptions{Model: rewrite(t, onceTied(t, 0).Model, func(m *gguf.Model) {
+		values := testkit.Must(m.Tensor(arch.Head).Floats())
+		values[7] = float32(math.NaN())
+		m.Replace(gguf.NewF32(arch.Head, values, m.Tensor(arch.Head).Shape...))
+	})}
 	for _, c := range []struct {
 		model                blvq.ModelOptions
 		method, recipe, want string
 	}{
 		{tiny, "", "tie_head = true", "the head differs from the token embedding by"},
+		{damaged, "", "tie_head = true", "output.weight holds NaN"},
 		{onceTied(t, 0), "nearest", "tie_head = true", "needs method feedback"},
 		{tiny, "nearest", "vision_ffn = [192, 192]", "needs method feedback"},
 		{tiny, "", "vision_ffn = [192]", "needs 2 sizes from 1 to 256"},

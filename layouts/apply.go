@@ -84,6 +84,11 @@ func (p *Plan) TypeOf(tensor string) *blocks.Type {
 
 // CheckWeights reads the whole source, to find before slow work what Apply would refuse after it.
 func (p *Plan) CheckWeights() error {
+	for _, t := range p.withheld {
+		if err := t.CheckRange(limitOf(blocks.F32)); err != nil {
+			return unstorable(err, blocks.F32)
+		}
+	}
 	for i, model := range p.float.Models() {
 		for j, t := range model.Tensors {
 			stored := p.Files[i].Tensors[j].Stored

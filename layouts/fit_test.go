@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,6 +19,9 @@ func TestAFitFillsAnySizeAndItsRecipeReplays(t *testing.T) {
 	pair := smolVLM(960, 3072)
 	for i, size := range []int64{250 << 20, 300 << 20, 345e6, 450e6, 700 << 20} {
 		recipe, random := layouts.FitRecipe(), rand.New(rand.NewPCG(uint64(i), 0))
+		if i%2 == 1 {
+			recipe.TieHead, recipe.VisionFFN = true, slices.Repeat([]int{2048, 3072}, 6)
+		}
 		testkit.Check(recipe.Override("blk.3.ffn_up=q5_1"))
 		fitted := testkit.Must(testkit.Must(layouts.NewFit(pair, recipe, size)).Solve(func(string) float64 { return random.ExpFloat64() }))
 		if got := fitted.Bytes(); got > size || got < size*98/100 || fitted.TypeOf("blk.3.ffn_up.weight") != blocks.Q5_1 {

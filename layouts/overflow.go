@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"blvq/internal/arch"
 	"blvq/layouts/gguf"
 	"blvq/quantizers/blocks"
 )
@@ -18,6 +19,9 @@ func (p *Plan) AvoidOverflow(source *gguf.Pair, hot []string) (*Plan, error) {
 	recipe := p.Recipe
 	var notes []string
 	for _, name := range hot {
+		if name == arch.Head && p.TiesHead {
+			name = arch.TokenEmbedding
+		}
 		if safe := overflowSafe[p.TypeOf(name)]; safe != nil {
 			recipe.Rules = slices.Concat([]Rule{{Match: regexp.QuoteMeta(name), Type: safe.Name}}, recipe.Rules)
 			notes = append(notes, fmt.Sprintf("%s is stored as %s: its inputs come near the limit of half floats, and would overflow with %s.", name, safe, p.TypeOf(name)))

@@ -27,7 +27,9 @@ type Plan struct {
 	Notes []string `json:"notes,omitempty"`
 
 	// float is the source after its exact transforms.
-	float     *gguf.Pair
+	float *gguf.Pair
+	// withheld is the source's tensors that the draft lacks, in whole or in part, and that calibration reads.
+	withheld  []*gguf.Tensor
 	isForeign bool
 }
 

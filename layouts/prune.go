@@ -31,6 +31,10 @@ func (p *Plan) narrowVisionFFN(vision *arch.Vision) error {
 	for layer, size := range sizes {
 		if removed += vision.FFN - size; size < vision.FFN {
 			vision.KeptUnits[layer] = uint32(size)
+			for _, part := range []string{arch.Up, arch.Down} {
+				name := arch.VisionTensor(layer, part)
+				p.withheld = append(p.withheld, p.float.Vision.Tensor(name), p.float.Vision.Tensor(arch.BiasOf(name)))
+			}
 		}
 	}
 	vision.Store(&p.float.Vision.Metadata)
