@@ -71,7 +71,8 @@ func NewPlan(source *gguf.Pair, recipe Recipe) (*Plan, error) {
 	}
 	d := settings.Text.Width
 	p := &Plan{Recipe: recipe, SourceWidth: d, Width: d, Notes: slices.Clone(source.Notes), float: source.Clone()}
-	if p.dropHead(); settings.Vision != nil {
+	p.dropHead()
+	if settings.Vision != nil {
 		p.float.Vision = settings.Vision.Canonical(p.float.Vision)
 	}
 	if err := errors.Join(p.setImageSize(settings.Vision), p.narrowVisionFFN(settings.Vision), p.chooseTypes(settings.Text)); err != nil {

@@ -57,7 +57,7 @@ func (r *rounder) chooseUnits(ctx context.Context, i, count int) (pruning, error
 	err = source.With(ctx, i, len(r.exact.batches), func(k *engine.Block, j int) {
 		b := r.exact.batches[j]
 		rows := withColumn(k.Mix(r.exact.before(i, j, &r.hidden)), slices.Repeat([]float32{1}, b.rows))
-		// Rows count alike. In the last layers a few rows have nearly all the gradient, and they are too few to learn from.
+		// Rows count alike, which gave a lower held-out KL than weighting them by their gradients.
 		m.add(rows.Values, nil, nil, b.isHeldOut)
 	})
 	if err := errors.Join(err, r.exact.file.err); err != nil {

@@ -40,15 +40,26 @@ func (f *fuse) Put(value any, key ...any) {
 }
 
 func TestRoundingThatWasCutShortGoesOnFromThereToTheSameBytes(t *testing.T) {
+	recipe := testkit.Must(layouts.LoadRecipe("q4_0"))
+	recipe.MMProj, recipe.Widen = "Q4_0", layouts.WidenAlways
+	t.Run("rotated", func(t *testing.T) { cutRoundingShort(t, recipe) })
+	recipe.TieHead, recipe.VisionFFN = true, []int{192, 224}
+	t.Run("tied and pruned", func(t *testing.T) { cutRoundingShort(t, recipe, cut{"pruned", 1}) })
+}
+
+// A cut ends a run after so many values of one kind are shelved.
+type cut struct {
+	kind  string
+	after int
+}
+
+func cutRoundingShort(t *testing.T, recipe layouts.Recipe, more ...cut) {
 	calibrate.SaveAtEveryWaypoint(t)
 	pair, model := openTiny(t)
 	model.UseInt16()
 	data := calibrate.Data{Prompt: "What is here?", Captions: []string{"A door.", "Two steps lead down."}, Pictures: 2}
 	samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForRounding, 0, testkit.Shelf{}, progress.Reporter{}))
 	samples = samples[len(samples)-4:]
-	recipe := testkit.Must(layouts.LoadRecipe("q4_0"))
-	recipe.MMProj, recipe.Widen = "Q4_0", layouts.WidenAlways
-	recipe.TieHead, recipe.VisionFFN = true, []int{192, 224}
 	build := func(ctx context.Context, kept calibrate.Shelf) ([]byte, error) {
 		survey, err := calibrate.NewSurvey(ctx, model, samples, calibrate.SurveyOptions{Tower: true}, kept, progress.Reporter{})
 		if err != nil {
@@ -68,10 +79,7 @@ func TestRoundingThatWasCutShortGoesOnFromThereToTheSameBytes(t *testing.T) {
 	want := testkit.Must(build(ctx, whole))
 
 	textBlocks, towerBlocks := len(model.Text.Blocks), len(model.Vision.Blocks)
-	for _, cut := range []struct {
-		kind  string
-		after int
-	}{{"descent", 3}, {"descent", textBlocks + 2}, {"pruned", 1}, {"rounded", 2}, {"rounded", towerBlocks + 4}} {
+	for _, cut := range append([]cut{{"descent", 3}, {"descent", textBlocks + 2}, {"rounded", 2}, {"rounded", towerBlocks + 4}}, more...) {
 		ctx, first := newFuse(t, testkit.Shelf{}, cut.kind, cut.after)
 		if _, err := build(ctx, first); !errors.Is(err, context.Canceled) {
 			t.Fatalf("%v: the first run ended with %v", cut, err)

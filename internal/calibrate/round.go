@@ -64,7 +64,7 @@ func (s *Survey) Round(ctx context.Context, plan *layouts.Plan, report progress.
 	}
 	c := s.covariance(arch.TokenEmbedding, basis.FromSource)
 	if plan.TiesHead {
-		if c, err = s.tieHead(draft.Text, basis); err != nil {
+		if c, err = s.tieHead(draft.Text, basis, c); err != nil {
 			return err
 		}
 	}

@@ -80,14 +80,13 @@ type tie struct {
 }
 
 // tieHead replaces a draft's embedding and last norm, and returns the covariance that the new matrix is rounded for.
-func (s *Survey) tieHead(draft *gguf.Model, basis layouts.Basis) (*quantizers.Covariance, error) {
+func (s *Survey) tieHead(draft *gguf.Model, basis layouts.Basis, asEmbedding *quantizers.Covariance) (*quantizers.Covariance, error) {
 	embedding, head := s.source.Text.Tensor(arch.TokenEmbedding), s.source.Text.Tensor(arch.Head)
 	scales, _, err := headScales(embedding, head)
 	if err != nil {
 		return nil, err
 	}
-	t := &tie{basis: basis, embedding: embedding, head: head, scales: scales, moves: map[int]kernels.Matrix{}}
-	t.asEmbedding = s.covariance(arch.TokenEmbedding, basis.FromSource)
+	t := &tie{basis: basis, embedding: embedding, head: head, scales: scales, asEmbedding: asEmbedding, moves: map[int]kernels.Matrix{}}
 	t.asHead = s.covariance(arch.Head, t.unscaled)
 	t.usual, t.octaves = s.lookupWeights()
 	return t.asHead.Plus(t.asEmbedding, t.usual), t.apply(draft)
@@ -111,7 +110,7 @@ func (s *Survey) lookupWeights() (usual float32, octaves []int) {
 		// priorTokens is how often a token must be seen before its own gradients count for half.
 		priorTokens = 8
 		maxOctave   = 8
-		// emphasis gave a lower KL on held-out photos than 1 or 3.
+		// emphasis was chosen on held-out photos, where lookups mattered more than their gradients say.
 		emphasis = 2
 	)
 	read, predicted := s.Impacts[arch.TokenEmbedding].Lookups, s.Impacts[arch.Head].Outputs
