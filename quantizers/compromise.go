@@ -7,11 +7,9 @@ func (c *Covariance) damped(weight float32) kernels.Matrix {
 	m := kernels.NewMatrix(c.Sums.Rows, c.Sums.Rows)
 	for i := range m.Rows {
 		kernels.Affine(m.Row(i)[:i], c.Sums.Row(i)[:i], weight*(1-c.Damping), 0)
-		for j, value := range m.Row(i)[:i] {
-			m.Row(j)[i] = value
-		}
 		m.Row(i)[i] = weight * c.Sums.Row(i)[i]
 	}
+	m.MirrorLower()
 	return m
 }
 

@@ -118,11 +118,7 @@ func (s *Survey) covariance(tensor string, change func(rows []float32) []float32
 	}
 	n := int(math.Sqrt(float64(i.Covariance.Count)))
 	sums := kernels.MatrixOf(s.file.get(kernels.Floats(n*n), i.Covariance), n)
-	for r := range n {
-		for c, value := range sums.Row(r)[:r] {
-			sums.Row(c)[r] = value
-		}
-	}
+	sums.MirrorLower()
 	for range 2 {
 		changed := change(sums.Values)
 		half := kernels.MatrixOf(changed, len(changed)/sums.Rows)

@@ -57,6 +57,15 @@ func (m Matrix) PickColumns(columns []int) Matrix {
 	return picked
 }
 
+// MirrorLower makes a square matrix symmetric, from its lower triangle.
+func (m Matrix) MirrorLower() {
+	for row := range m.Rows {
+		for column, value := range m.Row(row)[:row] {
+			m.Row(column)[row] = value
+		}
+	}
+}
+
 // Transposed returns wᵀ, with each of w's rows times its factor if factors is not nil. It is valid until the buffer's
 // next use.
 func Transposed(w Weights, factors []float32, buffer *Buffer) Matrix {
