@@ -29,9 +29,10 @@ outputs:
 runs:
   using: composite
   steps:
-    - uses: actions/setup-go@v5
+    - uses: actions/setup-go@v7
       with:
         go-version-file: ${{ github.action_path }}/go.mod
+        go-version-file-latest-patch: true
         # setup-go can key its cache only by files in the workspace, which this action's go.sum is not.
         cache: false
 
