@@ -63,7 +63,7 @@ func TestEveryStepRunsAlone(t *testing.T) {
 }
 
 func TestOnlyThePeersSameCommandIsReused(t *testing.T) {
-	b := &bench{settings: settings{reusePeer: true, threads: 2}, dir: t.TempDir(), cpu: "Zen"}
+	b := &bench{reusePeer: true, threads: 2, dir: t.TempDir(), cpu: "Zen"}
 	peer, ours := measured(1, 7), measured(1, 1)
 	peer.kept, peer.Command, ours.Command = true, "Zen, 2 threads: ./absent", "Zen, 2 threads: ./absent"
 	path := filepath.Join(b.dir, keptFile)

@@ -32,7 +32,7 @@ type llamaConfig struct {
 
 // defaultLlama holds the defaults in transformers that all families share.
 var defaultLlama = llamaConfig{
-	ModelType: arch.Llama, Activation: "silu", NormEpsilon: 1e-6, ropeSettings: ropeSettings{Base: 10000}, Window: 4096, FullLayers: 28,
+	ModelType: arch.Llama, Activation: "silu", NormEpsilon: 1e-6, Base: 10000, Window: 4096, FullLayers: 28,
 }
 
 func convertLlama(c *checkpoint) (*gguf.Pair, error) {

@@ -24,7 +24,7 @@ func watchLeftovers(t *testing.T) func() {
 	t.Setenv("TMPDIR", temporary)
 	return func() {
 		t.Helper()
-		for _, pid := range strings.Fields(string(testkit.Must(os.ReadFile(pids)))) {
+		for pid := range strings.FieldsSeq(string(testkit.Must(os.ReadFile(pids)))) {
 			for deadline := time.Now().Add(10 * time.Second); isRunning(pid); time.Sleep(10 * time.Millisecond) {
 				if time.Now().After(deadline) {
 					t.Fatalf("process %s is still running", pid)

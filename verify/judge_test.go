@@ -62,7 +62,7 @@ func TestABudgetIsJudgedByTheWholeInterval(t *testing.T) {
 
 func TestRegressionsNeedTheSameSamples(t *testing.T) {
 	baseline := &Report{Data: &Data{Digest: "same"}, Metrics: []Metric{
-		{Name: "text_kl", Estimate: Estimate{Value: 0.05}}, {Name: "word_recall", Estimate: Estimate{Value: 0.9}},
+		{Name: "text_kl", Value: 0.05}, {Name: "word_recall", Value: 0.9},
 	}}
 	kl := Metric{Name: "text_kl", Estimate: Estimate{0.056, 0, 1, 20}}
 	recall := Metric{Name: "word_recall", Estimate: Estimate{0.8, 0, 1, 20}}

@@ -37,7 +37,7 @@ type tally struct {
 const maxGradientRows = 1024
 
 func newTally(columns, rows, batches int, o SurveyOptions) *tally {
-	t := &tally{impact: impact{Inputs: make([]float32, columns), Outputs: make([]float32, rows), Weights: make([][]float32, batches), Share: 1}}
+	t := &tally{Inputs: make([]float32, columns), Outputs: make([]float32, rows), Weights: make([][]float32, batches), Share: 1}
 	if rows <= maxGradientRows {
 		t.ofGradients = newMoments(rows)
 	}

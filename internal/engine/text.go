@@ -15,7 +15,7 @@ type Text struct {
 }
 
 func newText(model *gguf.Model, settings arch.Text) (*Text, error) {
-	t := &Text{Text: settings, Stack: Stack{model: model, epsilon: settings.NormEpsilon}}
+	t := &Text{Text: settings, model: model, epsilon: settings.NormEpsilon}
 	l := loader{model: model}
 	t.rope = newRope(t.HeadSize, t.RopeBase, l.vector(arch.RopeDivisors), t.RotatesHalves())
 	t.setBlocks(arch.TextBlocks(settings, model), func(b arch.Block, l *loader) mixer {

@@ -23,7 +23,7 @@ type patchEmbedding struct {
 }
 
 func newVision(model *gguf.Model, settings arch.Vision) *Vision {
-	v := &Vision{Vision: settings, Stack: Stack{model: settings.Canonical(model), epsilon: settings.NormEpsilon}}
+	v := &Vision{Vision: settings, model: settings.Canonical(model), epsilon: settings.NormEpsilon}
 	v.patches.load = func(l *loader) patchEmbedding {
 		return patchEmbedding{l.matrix(arch.PatchEmbedding), l.vector(arch.PositionEmbedding)}
 	}

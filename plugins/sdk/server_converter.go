@@ -33,7 +33,7 @@ func (s *server) Convert(ctx context.Context, request *protocol.ConvertRequest) 
 	if pair == nil || pair.Text == nil {
 		return nil, errors.New("it returned no language model")
 	}
-	open := &openPair{Pair: gguf.Pair{Resources: pair.Resources}, ballast: gguf.NewBallast()}
+	open := &openPair{Resources: pair.Resources, ballast: gguf.NewBallast()}
 	reply := &protocol.ConvertReply{Pair: &protocol.PairRef{Id: s.lastID.Add(1)}, Notes: pair.Notes}
 	for _, model := range pair.Models() {
 		header, err := headerOf(model)

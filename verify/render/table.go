@@ -53,7 +53,7 @@ func (t *terminal) heading(text string) { fmt.Fprintf(t, "\n%s\n", oneLine(text)
 func (t *terminal) wrap(lead, text string) {
 	t.WriteString(lead)
 	column := len(lead)
-	for _, word := range strings.Fields(Printable(text)) {
+	for word := range strings.FieldsSeq(Printable(text)) {
 		width := utf8.RuneCountInString(word)
 		if column > len(lead) && column+width > terminalWidth {
 			fmt.Fprintf(t, "\n%*s", len(lead), "")

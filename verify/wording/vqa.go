@@ -44,7 +44,7 @@ func VQAAccuracy(reply string, answers []string) float64 {
 func normalizeAnswer(answer string) string {
 	answer = strings.Join(strings.Fields(strings.ToLower(answer)), " ")
 	bare, hasGroupedNumber := answer, commaInNumber.MatchString(answer)
-	for _, mark := range strings.Split(vqaPunctuation, "") {
+	for mark := range strings.SplitSeq(vqaPunctuation, "") {
 		// Officially, a mark that touches a space anywhere vanishes everywhere; otherwise it parts words.
 		replacement := " "
 		if hasGroupedNumber || strings.Contains(answer, mark+" ") || strings.Contains(answer, " "+mark) {
