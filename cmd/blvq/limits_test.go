@@ -79,10 +79,10 @@ func excesses() map[string]excess {
 		"template range":     {template, jinja("{{ range(10000000000) | length }}"), 0, convert, exhausted},
 		"template loops":     {template, jinja(strings.Repeat("{% for c in 'abcdefghij' %}", 12) + strings.Repeat("{% endfor %}", 12)), 0, convert, exhausted},
 		"template recursion": {template, jinja("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}"), 0, convert, exhausted},
-		"template nesting":   {template, jinja("{{ " + strings.Repeat("(", 200_000) + " }}"), 0, convert, exhausted},
+		"template nesting":   {template, jinja("{{ " + strings.Repeat("(", 100_000) + "1" + strings.Repeat(")", 100_000) + " }}"), 0, convert, exhausted},
 		"template doubling":  {template, jinja("{% set s = 'a' %}" + strings.Repeat("{% set s = s ~ s %}", 50)), 0, convert, exhausted},
-		"template cycle":     {template, jinja("{% set n = namespace() %}{% set n.n = n %}{{ n | tojson }}"), 0, convert, exhausted},
-		"template repeat":    {template, jinja("{{ 'a' * 1000000000000 }}"), 0, convert, exhausted},
+		"template cycle":     {template, jinja("{% set n = namespace() %}{% set n.n = n %}{{ n | tojson }}"), 0, convert, "circular reference"},
+		"template repeat":    {template, jinja("{{ 'a' * 1000000000000 }}"), 0, convert, "allocation limit"},
 
 		"imatrix size":    {"i.dat", "", terabyte, merge, "limit of 250 MB"},
 		"imatrix entries": {"i.dat", binaryOf(int32(8193)) + entries.String(), 0, merge, "limit of 8192"},
