@@ -69,10 +69,10 @@ class Scenes:
     cols: int
     rows: int
 
-    def sample(self, count: int) -> "Scenes":
+    def sample(self, count: int) -> Scenes:
         return self.select(random.sample(range(len(self.captions)), count))
 
-    def select(self, indices: list[int]) -> "Scenes":
+    def select(self, indices: list[int]) -> Scenes:
         return Scenes([self.captions[i] for i in indices], self.pixels[indices], self.cols, self.rows)
 
     def pixel_values(self) -> Tensor:
