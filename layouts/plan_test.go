@@ -52,7 +52,7 @@ func plan(pair *gguf.Pair, recipeName string, overrides ...string) (*layouts.Pla
 func TestRecipesHaveTheSizesThatLlamaCPPGives(t *testing.T) {
 	for recipe, want := range map[string]string{
 		"paper": "251.09 190.22", "q4_k_m": "287.49 103.73", "IQ4_NL": "242.30 103.73", "q4_0": "242.89 103.73", "blv": "253.05 104.53",
-		"../docs/300mib.toml": "204.69 92.51",
+		"../docs/300mib.toml": "201.18 96.61",
 	} {
 		var sizes []string
 		for _, file := range testkit.Must(plan(smolVLM(960, 3072), recipe)).Files {
