@@ -22,7 +22,7 @@ import (
 )
 
 // generation is part of every key. Raise it when a change to the engine, the quantizers or a cached type outdates old entries.
-const generation = 3
+const generation = 4
 
 const defaultLimit = 2_000_000_000
 

@@ -3,11 +3,13 @@ package calibrate_test
 import (
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
 	"blvq/converters"
 	"blvq/imatrix"
+	"blvq/internal/arch"
 	"blvq/internal/calibrate"
 	"blvq/internal/dataset"
 	"blvq/internal/engine"
@@ -65,5 +67,20 @@ func TestASurveyIsTakenAgainIfTheShelfHasLostAPartOrLacksTheTower(t *testing.T) 
 	maps.DeleteFunc(kept, func(key string, _ []byte) bool { return strings.Contains(key, " blk.1.attn_q.weight") })
 	if !isTaken(calibrate.SurveyOptions{}) {
 		t.Error("a survey with a lost covariance is used")
+	}
+}
+
+func TestATieKeepsTheEndOfAReplyPredictableThoughCalibrationOnlyReadsIt(t *testing.T) {
+	_, model := openTiny(t)
+	data := calibrate.Data{Prompt: "What is here?", Captions: []string{"A door.", "Stairs go down."}}
+	samples := testkit.Must(data.Samples(t.Context(), model, calibrate.ForImportance, 0, testkit.Shelf{}, progress.Reporter{}))
+	survey := testkit.Must(calibrate.NewSurvey(t.Context(), model, samples, calibrate.SurveyOptions{}, testkit.Shelf{}, progress.Reporter{}))
+	defer func() { testkit.Check(survey.Close()) }()
+	prompt := samples[0].Tokens
+	start, end := prompt[0], prompt[slices.IndexFunc(prompt, model.Tokenizer.Stops)]
+	predicted := survey.Impacts[arch.Head].Outputs
+	predicted[start], predicted[end] = 0, 0
+	if octaves := survey.LookupOctaves(); octaves[start] <= 0 || octaves[end] > 0 {
+		t.Errorf("the prompt's first token moves by %d octaves, and its end of turn by %d", octaves[start], octaves[end])
 	}
 }

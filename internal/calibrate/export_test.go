@@ -8,3 +8,9 @@ func SaveAtEveryWaypoint(t *testing.T) {
 	waypointInterval = 0
 	t.Cleanup(func() { waypointInterval = usual })
 }
+
+// LookupOctaves says how far a tie moves each token's row from the head's.
+func (s *Survey) LookupOctaves() []int {
+	_, octaves := s.lookupWeights()
+	return octaves
+}

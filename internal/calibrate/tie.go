@@ -105,6 +105,8 @@ func (t *tie) unscaled(rows []float32) []float32 {
 //
 // A token that the model writes is read as often as it is predicted, so a token that was seldom seen keeps the usual
 // weight. The prompt's and the template's are only read, and so are the markers of tiles that calibration never showed.
+// The template also holds the token that ends a reply, which calibration's cut-off replies seldom predict. Its row must
+// not move further than others for that, or the build would hardly ever stop.
 func (s *Survey) lookupWeights() (usual float32, octaves []int) {
 	const (
 		// priorTokens is how often a token must be seen before its own gradients count for half.
@@ -124,6 +126,9 @@ func (s *Survey) lookupWeights() (usual float32, octaves []int) {
 		}
 		ratio := (read[id]/(s.WrittenLookups+1e-30) + prior) / (predictedShare + 1e-30)
 		octaves[id] = int(min(max(math.Round(math.Log2(float64(ratio))), -maxOctave), maxOctave))
+		if s.source.Tokenizer.Stops(int32(id)) {
+			octaves[id] = min(octaves[id], 0)
+		}
 	}
 	return usual, octaves
 }
